@@ -1,0 +1,12 @@
+//! The parts of hashdiff that need no query engine: sources, matching, spilling and Parquet writing.
+//!
+//! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
+
+mod error;
+mod resources;
+pub mod side;
+mod spill;
+pub mod storage;
+
+pub use error::{Error, ErrorKind, Result, plural};
+pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources};

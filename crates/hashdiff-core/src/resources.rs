@@ -1,0 +1,287 @@
+//! The threads, memory and stores that a job may use, and the means to watch or stop it.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use rayon::ThreadPool;
+use serde::{Deserialize, Serialize};
+
+use crate::storage::StoreResolver;
+use crate::{Error, ErrorKind, Result};
+
+/// A number of bytes, written like `512MiB` or `2g`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct ByteSize(pub usize);
+
+impl FromStr for ByteSize {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+        let unit = unit.to_ascii_lowercase();
+        let power = ["", "k", "m", "g", "t"]
+            .iter()
+            .position(|prefix| unit.strip_prefix(prefix).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
+        match (number.trim().parse::<f64>(), power) {
+            (Ok(number), Some(power)) if number > 0.0 => Ok(Self((number * 1024_f64.powi(power as i32)) as usize)),
+            _ => Err(format!("'{text}' is not a size such as 512MiB or 2GiB")),
+        }
+    }
+}
+
+impl TryFrom<String> for ByteSize {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl From<ByteSize> for String {
+    fn from(size: ByteSize) -> Self {
+        size.0.to_string()
+    }
+}
+
+/// Memory shared with the rest of a program, such as a query engine's pool.
+pub trait MemoryBudget: Send + Sync {
+    /// Takes `bytes` from the budget, if it has them.
+    fn try_grow(&self, bytes: usize) -> bool;
+    /// Gives `bytes` back.
+    fn shrink(&self, bytes: usize);
+}
+
+struct Memory {
+    limit: usize,
+    used: AtomicUsize,
+    shared: Option<Arc<dyn MemoryBudget>>,
+}
+
+/// Memory that is accounted for until this is dropped.
+pub struct Reservation {
+    memory: Arc<Memory>,
+    bytes: AtomicUsize,
+}
+
+impl Reservation {
+    /// Accounts for `bytes` more, unless that would pass the limit. The caller then spills.
+    pub fn try_grow(&self, bytes: usize) -> bool {
+        let Memory { limit, used, shared } = &*self.memory;
+        if used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| sum <= limit)).is_err() {
+            return false;
+        }
+        if shared.as_ref().is_some_and(|shared| !shared.try_grow(bytes)) {
+            used.fetch_sub(bytes, Relaxed);
+            return false;
+        }
+        self.bytes.fetch_add(bytes, Relaxed);
+        true
+    }
+
+    /// Like [`Self::try_grow`], but holds no more than one part in `parts` of the limit.
+    pub fn try_grow_within_share(&self, bytes: usize, parts: usize) -> bool {
+        self.bytes() + bytes <= self.memory.limit / parts && self.try_grow(bytes)
+    }
+
+    /// The bytes held.
+    pub fn bytes(&self) -> usize {
+        self.bytes.load(Relaxed)
+    }
+
+    /// Gives everything back.
+    pub fn free(&self) {
+        let bytes = self.bytes.swap(0, Relaxed);
+        self.memory.used.fetch_sub(bytes, Relaxed);
+        self.memory.shared.iter().for_each(|shared| shared.shrink(bytes));
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.free();
+    }
+}
+
+/// How far a stage of a job has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What is being done, such as `reading monday.parquet`.
+    pub stage: &'a str,
+    /// Rows done in this stage.
+    pub done: u64,
+    /// Rows that this stage has in all.
+    pub total: u64,
+}
+
+type ProgressCallback = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
+
+/// What a job may use. Clones share the same threads, memory and cancellation.
+#[derive(Clone)]
+pub struct Resources {
+    threads: usize,
+    pool: Arc<OnceLock<Result<ThreadPool>>>,
+    memory: Arc<Memory>,
+    batch_rows: usize,
+    /// This job's own flag is the last; the others are those of the jobs that it is part of.
+    cancelled: Vec<Arc<AtomicBool>>,
+    progress: Option<ProgressCallback>,
+    stores: Option<StoreResolver>,
+}
+
+/// Half of the machine's or container's memory. The rest is left to read buffers and other programs.
+static DEFAULT_MEMORY_LIMIT: LazyLock<usize> = LazyLock::new(|| {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    usize::try_from(system.total_memory().min(container) / 2).unwrap_or(usize::MAX).max(64 << 20)
+});
+
+impl Default for Resources {
+    fn default() -> Self {
+        Self {
+            threads: std::thread::available_parallelism().map_or(1, usize::from),
+            pool: Arc::default(),
+            memory: Arc::new(Memory { limit: *DEFAULT_MEMORY_LIMIT, used: 0.into(), shared: None }),
+            batch_rows: 4096,
+            cancelled: vec![Arc::default()],
+            progress: None,
+            stores: None,
+        }
+    }
+}
+
+impl fmt::Debug for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Resources {{ threads: {}, memory_limit: {} }}", self.threads, self.memory.limit)
+    }
+}
+
+impl Resources {
+    /// Works on this many threads. The default is one for each core.
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { threads: threads.max(1), pool: Arc::default(), ..self }
+    }
+
+    /// Spills to disk past this many bytes. The default is half of the machine's or container's memory.
+    pub fn with_memory_limit(self, limit: usize) -> Self {
+        let shared = self.memory.shared.clone();
+        Self { memory: Arc::new(Memory { limit, used: 0.into(), shared }), ..self }
+    }
+
+    /// Also accounts to a budget that others share, and spills when that runs out.
+    pub fn with_shared_memory(self, shared: Arc<dyn MemoryBudget>) -> Self {
+        let limit = self.memory.limit;
+        Self { memory: Arc::new(Memory { limit, used: 0.into(), shared: Some(shared) }), ..self }
+    }
+
+    /// Reads this many rows at a time.
+    pub fn with_batch_rows(self, batch_rows: usize) -> Self {
+        Self { batch_rows: batch_rows.max(1), ..self }
+    }
+
+    /// Reports progress, from any thread.
+    pub fn with_progress(self, callback: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(callback)), ..self }
+    }
+
+    /// Asks `stores` for the object store behind a URL before making one from the environment.
+    pub fn with_stores(self, stores: StoreResolver) -> Self {
+        Self { stores: Some(stores), ..self }
+    }
+
+    /// The same resources for one job, which can be cancelled without the others.
+    pub fn for_job(&self) -> Self {
+        let mut job = self.clone();
+        job.cancelled.push(Arc::default());
+        job
+    }
+
+    /// Makes the job stop at its next batch, with [`ErrorKind::Cancelled`].
+    pub fn cancel(&self) {
+        self.cancelled.last().iter().for_each(|flag| flag.store(true, Relaxed));
+    }
+
+    /// Fails if the job was cancelled.
+    pub fn check_cancelled(&self) -> Result<()> {
+        if self.cancelled.iter().any(|flag| flag.load(Relaxed)) {
+            return Err(Error::new(ErrorKind::Cancelled, "cancelled"));
+        }
+        Ok(())
+    }
+
+    /// The number of worker threads.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The bytes past which work spills to disk.
+    pub fn memory_limit(&self) -> usize {
+        self.memory.limit
+    }
+
+    /// The rows read at a time.
+    pub fn batch_rows(&self) -> usize {
+        self.batch_rows
+    }
+
+    /// An empty reservation.
+    pub fn reservation(&self) -> Reservation {
+        Reservation { memory: self.memory.clone(), bytes: 0.into() }
+    }
+
+    /// Tells the progress callback, if there is one.
+    pub fn report(&self, stage: &str, done: u64, total: u64) {
+        self.progress.iter().for_each(|callback| callback(Progress { stage, done, total }));
+    }
+
+    pub(crate) fn stores(&self) -> Option<&StoreResolver> {
+        self.stores.as_ref()
+    }
+
+    /// Runs `task` for each number below `tasks` on the worker threads, and returns the results in order.
+    ///
+    /// Tasks start in order and none starts after a failure, so the error returned, that of the first task
+    /// to have one, is the same on every run.
+    pub fn run<T: Send>(&self, tasks: usize, task: impl Fn(usize) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let (next, results) = (AtomicUsize::new(0), parking_lot::Mutex::new(Vec::with_capacity(tasks)));
+        let work = || {
+            while let Ok(index) = next.fetch_update(Relaxed, Relaxed, |next| (next < tasks).then_some(next + 1)) {
+                let result = self.check_cancelled().and_then(|()| catch_panic(|| task(index)));
+                if result.is_err() {
+                    next.store(tasks, Relaxed);
+                }
+                results.lock().push((index, result));
+            }
+        };
+        match self.threads.min(tasks) {
+            0 | 1 => work(),
+            workers => self.pool()?.in_place_scope(|scope| (0..workers).for_each(|_| scope.spawn(|_| work()))),
+        }
+        let mut results = results.into_inner();
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    fn pool(&self) -> Result<&ThreadPool> {
+        let build = || {
+            let builder =
+                rayon::ThreadPoolBuilder::new().num_threads(self.threads).thread_name(|n| format!("hashdiff-{n}"));
+            builder
+                .build()
+                .map_err(|error| Error::new(ErrorKind::Unavailable, format!("cannot start threads: {error}")))
+        };
+        self.pool.get_or_init(build).as_ref().map_err(Error::clone)
+    }
+}
+
+/// Turns a panic into an error. Decoders panic on some damaged files.
+pub(crate) fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(ErrorKind::Internal, text.unwrap_or("a worker failed")))
+    })
+}

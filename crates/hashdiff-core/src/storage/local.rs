@@ -1,0 +1,166 @@
+//! The local file system as an object store whose writes survive a power cut.
+
+use std::io::{self, Seek, SeekFrom, Write};
+use std::path::{Path as LocalPath, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::FutureExt;
+use futures::stream::BoxStream;
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::*;
+use parking_lot::Mutex;
+use tempfile::NamedTempFile;
+
+/// Like [`LocalFileSystem`], but a file is synced before it gets its name, and its folder after.
+#[derive(Debug, Default)]
+pub struct SyncedFileSystem(LocalFileSystem);
+
+impl std::fmt::Display for SyncedFileSystem {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the local file system")
+    }
+}
+
+/// A file that has no name yet, and is removed if it never gets one.
+#[derive(Debug)]
+struct Staged {
+    file: NamedTempFile,
+    destination: PathBuf,
+}
+
+impl Staged {
+    fn create(destination: PathBuf) -> io::Result<Self> {
+        let folder = folder_of(&destination);
+        create_folder(folder)?;
+        let create = |path: &LocalPath| std::fs::File::create_new(path);
+        let file = tempfile::Builder::new().prefix(".hashdiff-").suffix(".tmp").make_in(folder, create)?;
+        Ok(Self { file, destination })
+    }
+
+    fn write_at(&self, offset: u64, payload: &PutPayload) -> io::Result<()> {
+        let mut file = self.file.as_file();
+        file.seek(SeekFrom::Start(offset))?;
+        payload.iter().try_for_each(|bytes| file.write_all(bytes))
+    }
+
+    fn publish(self, mode: &PutMode) -> io::Result<PutResult> {
+        self.file.as_file().sync_all()?;
+        match mode {
+            PutMode::Overwrite => self.file.persist(&self.destination)?,
+            _ => self.file.persist_noclobber(&self.destination)?,
+        };
+        sync_folder(folder_of(&self.destination))?;
+        Ok(PutResult { e_tag: None, version: None })
+    }
+}
+
+fn folder_of(path: &LocalPath) -> &LocalPath {
+    path.parent().unwrap_or(path)
+}
+
+fn create_folder(folder: &LocalPath) -> io::Result<()> {
+    if folder.is_dir() || folder.parent().is_none() {
+        return Ok(());
+    }
+    create_folder(folder_of(folder))?;
+    std::fs::create_dir_all(folder)?;
+    sync_folder(folder_of(folder))
+}
+
+fn sync_folder(folder: &LocalPath) -> io::Result<()> {
+    if cfg!(unix) { std::fs::File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+async fn blocking<T: Send + 'static>(path: Path, work: impl FnOnce() -> io::Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await?.map_err(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => Error::AlreadyExists { path: path.to_string(), source: error.into() },
+        _ => Error::Generic { store: "disk", source: crate::Error::from(error).into() },
+    })
+}
+
+#[derive(Debug)]
+struct LocalUpload {
+    staged: Arc<Mutex<Option<Staged>>>,
+    path: Path,
+    length: u64,
+}
+
+#[async_trait]
+impl MultipartUpload for LocalUpload {
+    fn put_part(&mut self, data: PutPayload) -> UploadPart {
+        let (staged, offset) = (self.staged.clone(), self.length);
+        self.length += data.content_length() as u64;
+        let write = move || {
+            let guard = staged.lock();
+            let staged = guard.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+            staged.write_at(offset, &data)?;
+            let file = staged.file.as_file().try_clone()?;
+            drop(guard);
+            // Lets the disk work while the next part is made, instead of all at the end.
+            file.sync_data()
+        };
+        blocking(self.path.clone(), write).boxed()
+    }
+
+    async fn complete(&mut self) -> Result<PutResult> {
+        let staged = self.staged.lock().take();
+        blocking(self.path.clone(), || staged.ok_or(io::ErrorKind::BrokenPipe)?.publish(&PutMode::Overwrite)).await
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        self.staged.lock().take();
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl ObjectStore for SyncedFileSystem {
+    async fn put_opts(&self, location: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
+        if matches!(options.mode, PutMode::Update(_)) {
+            return self.0.put_opts(location, payload, options).await;
+        }
+        let destination = self.0.path_to_filesystem(location)?;
+        let put = move || {
+            let staged = Staged::create(destination)?;
+            staged.write_at(0, &payload)?;
+            staged.publish(&options.mode)
+        };
+        blocking(location.clone(), put).await
+    }
+
+    async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
+        let destination = self.0.path_to_filesystem(location)?;
+        let staged = blocking(location.clone(), || Staged::create(destination)).await?;
+        Ok(Box::new(LocalUpload { staged: Arc::new(Mutex::new(Some(staged))), path: location.clone(), length: 0 }))
+    }
+
+    async fn get_opts(&self, location: &Path, options: GetOptions) -> Result<GetResult> {
+        self.0.get_opts(location, options).await
+    }
+
+    async fn get_ranges(&self, location: &Path, ranges: &[std::ops::Range<u64>]) -> Result<Vec<bytes::Bytes>> {
+        self.0.get_ranges(location, ranges).await
+    }
+
+    fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
+        self.0.delete_stream(locations)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.0.list(prefix)
+    }
+
+    fn list_with_offset(&self, prefix: Option<&Path>, offset: &Path) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.0.list_with_offset(prefix, offset)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.0.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        self.0.copy_opts(from, to, options).await
+    }
+}

@@ -1,0 +1,142 @@
+//! A place in a file system or object store.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, ObjectStoreScheme};
+use url::Url;
+
+use super::{File, SyncedFileSystem, block_on};
+use crate::{Error, ErrorKind, Resources, Result};
+
+/// A file or folder, which need not exist. It displays as the user wrote it.
+#[derive(Clone, Debug)]
+pub struct Location {
+    store: Arc<dyn ObjectStore>,
+    path: Path,
+    url: Url,
+    shown: String,
+}
+
+impl Location {
+    /// Reads a local path or an object-store URL.
+    pub fn parse(text: &str, resources: &Resources) -> Result<Self> {
+        let invalid = |cause: &dyn fmt::Display| {
+            Error::new(ErrorKind::InvalidOption, format!("'{text}' is not a usable path or URL: {cause}"))
+        };
+        let url = if text.contains("://") {
+            Url::parse(text).map_err(|cause| invalid(&cause))?
+        } else {
+            let path = resolve(&std::path::absolute(text).map_err(|cause| invalid(&cause))?);
+            Url::from_file_path(path).map_err(|()| invalid(&"it is not absolute"))?
+        };
+        let path = Path::from_url_path(url.path()).map_err(|cause| invalid(&cause))?;
+        let store = match resources.stores().and_then(|stores| stores(&url)) {
+            Some(store) => store,
+            None => Self::store_for(&url)?,
+        };
+        Ok(Self { store, path, url, shown: text.to_owned() })
+    }
+
+    /// The store behind a URL, set up from its cloud's usual environment variables.
+    pub fn store_for(url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        let scheme = ObjectStoreScheme::parse(url).map(|(scheme, _)| scheme);
+        Ok(match scheme.ok().filter(|_| !url.scheme().starts_with("http")) {
+            Some(ObjectStoreScheme::Local) => Arc::new(SyncedFileSystem::default()),
+            _ => {
+                let message = format!("cannot open {}:// locations", url.scheme());
+                return Err(Error::new(ErrorKind::Unsupported, message).with_hint("use a local path"));
+            }
+        })
+    }
+
+    /// The location at a relative path, such as `a/b.parquet`, below this one.
+    pub fn child(&self, relative: &str) -> Self {
+        let mut child = self.clone();
+        for name in relative.split('/').filter(|name| !name.is_empty()) {
+            child.path = child.path.join(object_store::path::PathPart::parse(name).unwrap_or_else(|_| name.into()));
+            if let Ok(mut segments) = child.url.path_segments_mut() {
+                segments.pop_if_empty().push(name);
+            }
+        }
+        child.shown = format!("{}/{relative}", self.shown.trim_end_matches('/'));
+        child
+    }
+
+    /// The path of `other` below this location, if it is below it.
+    pub fn relative(&self, other: &Path) -> Option<String> {
+        let names: Vec<_> = other.prefix_match(&self.path)?.collect();
+        Some(names.iter().map(AsRef::as_ref).collect::<Vec<&str>>().join("/"))
+    }
+
+    /// The store that holds it, whose root is that of the file system or bucket.
+    pub fn store(&self) -> &Arc<dyn ObjectStore> {
+        &self.store
+    }
+
+    /// Its path within [`Self::store`].
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its absolute URL.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    /// The file that is here now, if there is one.
+    pub fn file(&self) -> Result<Option<File>> {
+        match block_on(self.store.head(&self.path)) {
+            Ok(meta) => Ok(Some(File::new(self.clone(), meta))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error.context(self)),
+        }
+    }
+
+    /// Every file below this folder, in the order of their paths.
+    pub fn list(&self) -> Result<Vec<File>> {
+        let mut found: Vec<ObjectMeta> =
+            block_on(self.store.list(Some(&self.path)).try_collect()).map_err(|error| error.context(self))?;
+        found.sort_by(|a, b| a.location.cmp(&b.location));
+        Ok(found
+            .into_iter()
+            .filter_map(|meta| Some(File::new(self.child(&self.relative(&meta.location)?), meta)))
+            .collect())
+    }
+
+    /// The whole of a small file.
+    pub fn read(&self) -> Result<Bytes> {
+        block_on(async { self.store.get(&self.path).await?.bytes().await }).map_err(|error| error.context(self))
+    }
+
+    /// Writes a small file, whole or not at all.
+    pub fn write(&self, bytes: impl Into<Bytes>) -> Result<()> {
+        block_on(self.store.put(&self.path, bytes.into().into())).map(drop).map_err(|error| error.context(self))
+    }
+
+    /// Removes a file, if there is one.
+    pub fn delete(&self) -> Result<()> {
+        match block_on(self.store.delete(&self.path)) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(error.context(self)),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.shown)
+    }
+}
+
+/// Resolves the links and `..` in as much of a path as exists, since object paths can hold neither.
+fn resolve(path: &std::path::Path) -> std::path::PathBuf {
+    match (path.parent(), path.file_name()) {
+        // The last name stays: a link's own extension tells its format.
+        (Some(parent), Some(name)) => parent.canonicalize().unwrap_or_else(|_| resolve(parent)).join(name),
+        _ => path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+    }
+}

@@ -1,0 +1,113 @@
+//! A file being written, which appears whole or not at all.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+
+use object_store::{MultipartUpload, ObjectStoreExt};
+use tokio::task::JoinHandle;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::{Location, block_on, runtime};
+use crate::{Error, Result};
+
+/// Equal parts, as some stores demand. S3's 10,000 parts then hold a file of 80 GiB.
+const PART_BYTES: usize = 8 << 20;
+const PARTS_IN_FLIGHT: usize = 6;
+
+/// A finished file.
+#[derive(Clone, Copy, Debug)]
+pub struct Uploaded {
+    /// Its length in bytes.
+    pub size: u64,
+    /// XXH3-64 of its bytes.
+    pub hash: u64,
+}
+
+/// Writes a file in the background. Dropping it before [`Self::finish`] leaves nothing behind.
+pub struct Upload {
+    location: Location,
+    buffer: Vec<u8>,
+    multipart: Option<Box<dyn MultipartUpload>>,
+    in_flight: VecDeque<JoinHandle<object_store::Result<()>>>,
+    size: u64,
+    hash: Xxh3Default,
+}
+
+impl Upload {
+    /// Starts a file that will replace whatever is at `location`.
+    pub fn new(location: Location) -> Self {
+        Self {
+            location,
+            buffer: Vec::new(),
+            multipart: None,
+            in_flight: VecDeque::new(),
+            size: 0,
+            hash: Xxh3Default::new(),
+        }
+    }
+
+    /// Puts the file in its place, on stable storage.
+    pub fn finish(&mut self) -> Result<Uploaded> {
+        if self.multipart.is_none() {
+            self.location.write(std::mem::take(&mut self.buffer))?;
+        } else {
+            self.complete().map_err(|error| error.context(&self.location))?;
+        }
+        Ok(Uploaded { size: self.size, hash: self.hash.digest() })
+    }
+
+    fn complete(&mut self) -> Result<()> {
+        if !self.buffer.is_empty() {
+            self.send_part()?;
+        }
+        self.wait_until_in_flight(0)?;
+        if let Some(multipart) = &mut self.multipart {
+            block_on(multipart.complete())?;
+        }
+        self.multipart = None;
+        Ok(())
+    }
+
+    fn send_part(&mut self) -> Result<()> {
+        self.wait_until_in_flight(PARTS_IN_FLIGHT - 1)?;
+        let multipart = match &mut self.multipart {
+            Some(multipart) => multipart,
+            empty => empty.insert(block_on(self.location.store().put_multipart(self.location.path()))?),
+        };
+        let part = std::mem::replace(&mut self.buffer, Vec::with_capacity(PART_BYTES));
+        self.in_flight.push_back(runtime()?.spawn(multipart.put_part(part.into())));
+        Ok(())
+    }
+
+    fn wait_until_in_flight(&mut self, parts: usize) -> Result<()> {
+        let excess = self.in_flight.len().saturating_sub(parts);
+        self.in_flight.drain(..excess).try_for_each(|part| block_on(async { part.await? }))
+    }
+}
+
+impl Write for Upload {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.buffer.len() == PART_BYTES {
+            self.send_part().map_err(|error: Error| io::Error::other(error.context(&self.location)))?;
+        }
+        let bytes = &bytes[..bytes.len().min(PART_BYTES - self.buffer.len())];
+        self.buffer.extend_from_slice(bytes);
+        self.hash.update(bytes);
+        self.size += bytes.len() as u64;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Upload {
+    fn drop(&mut self) {
+        if let (Some(mut multipart), Ok(runtime)) = (self.multipart.take(), runtime()) {
+            self.in_flight.iter().for_each(JoinHandle::abort);
+            // A failure here leaves only an unnamed upload, and the error that caused the drop matters more.
+            let _ = futures::executor::block_on(runtime.spawn(async move { multipart.abort().await }));
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Histories and dimensions on Delta Lake, for hashdiff

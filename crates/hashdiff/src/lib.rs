@@ -1,0 +1,1 @@
+//! Checksum-based change detection for warehouses and lakehouses
