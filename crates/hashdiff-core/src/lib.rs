@@ -3,6 +3,7 @@
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
 mod error;
+pub mod parquet;
 mod resources;
 pub mod side;
 mod spill;

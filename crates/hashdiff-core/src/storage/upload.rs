@@ -46,6 +46,11 @@ impl Upload {
         }
     }
 
+    /// Where the file will be.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
     /// Puts the file in its place, on stable storage.
     pub fn finish(&mut self) -> Result<Uploaded> {
         if self.multipart.is_none() {

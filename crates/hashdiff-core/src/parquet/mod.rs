@@ -1,0 +1,9 @@
+//! Parquet files: read as sides, and written from many threads.
+
+mod int96;
+mod layouts;
+mod reader;
+mod writer;
+
+pub use reader::ParquetSide;
+pub use writer::{Layout, ParquetWriter, WrittenFile};

@@ -1,0 +1,279 @@
+//! Writes Parquet from many threads at once: each encodes row groups of its own.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::concat_batches;
+use arrow::datatypes::{DataType, SchemaRef};
+use hashdiff_checksum::{Algorithm, ColumnId, RowHasher};
+use parking_lot::Mutex;
+use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::Compression;
+use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
+use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::schema::types::SchemaDescriptor;
+
+use crate::storage::{Location, Upload};
+use crate::{Error, ErrorKind, Result};
+
+const GROUP_ROWS: usize = 1 << 17;
+const GROUP_BYTES: usize = 48 << 20;
+/// Short batches wait until there are this many rows, which also tell whether a dictionary will pay.
+const BATCH_ROWS: usize = 4096;
+const BATCH_BYTES: usize = 8 << 20;
+/// A table's scattered rows are fetched a page at a time, so its pages are short.
+const TABLE_PAGE_ROWS: usize = 256;
+const TABLE_FILE_BYTES: usize = 256 << 20;
+
+/// What a file is for, which decides its pages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// A file that other programs read whole.
+    Export,
+    /// A file of a history or dimension, from which single rows are fetched.
+    Table,
+}
+
+/// A finished file.
+#[derive(Clone, Debug)]
+pub struct WrittenFile {
+    /// Where it is.
+    pub location: Location,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Its rows.
+    pub rows: u64,
+    /// XXH3-64 of its bytes.
+    pub hash: u64,
+}
+
+/// What one thread has in hand.
+#[derive(Default)]
+struct Lane {
+    waiting: Vec<RecordBatch>,
+    waiting_rows: usize,
+    waiting_bytes: usize,
+    columns: Vec<ArrowColumnWriter>,
+    rows: usize,
+}
+
+struct Files {
+    first: Option<Upload>,
+    next: Option<Box<dyn Fn() -> Location + Send>>,
+    open: Option<SerializedFileWriter<Upload>>,
+    written: Vec<WrittenFile>,
+}
+
+/// Takes batches from any number of threads. Rows from one thread keep their order.
+pub struct ParquetWriter {
+    schema: SchemaRef,
+    descriptor: SchemaDescriptor,
+    layout: Layout,
+    scanned: Vec<usize>,
+    lanes: Mutex<Vec<(std::thread::ThreadId, Lane)>>,
+    files: Mutex<Files>,
+}
+
+impl ParquetWriter {
+    /// Writes one file, even if it gets no rows.
+    pub fn new(upload: Upload, schema: SchemaRef, layout: Layout) -> Result<Self> {
+        Self::with_files(Files { first: Some(upload), next: None, open: None, written: Vec::new() }, schema, layout)
+    }
+
+    /// Writes as many files of a table as the rows need, each where `next` says.
+    pub fn rolling(next: impl Fn() -> Location + Send + 'static, schema: SchemaRef) -> Result<Self> {
+        Self::with_files(
+            Files { first: None, next: Some(Box::new(next)), open: None, written: Vec::new() },
+            schema,
+            Layout::Table,
+        )
+    }
+
+    fn with_files(files: Files, schema: SchemaRef, layout: Layout) -> Result<Self> {
+        let descriptor = ArrowSchemaConverter::new().convert(&schema);
+        let descriptor =
+            descriptor.map_err(|error| Error::from(error).blame(ErrorKind::Unsupported, "cannot write Parquet"))?;
+        Ok(Self { schema, descriptor, layout, scanned: Vec::new(), lanes: Mutex::default(), files: files.into() })
+    }
+
+    /// Names the columns that every load reads whole, which get longer pages and statistics.
+    pub fn with_scanned_columns(self, scanned: Vec<usize>) -> Self {
+        Self { scanned, ..self }
+    }
+
+    /// Adds rows, encoding them on the calling thread.
+    pub fn write(&self, batch: &RecordBatch) -> Result<()> {
+        let thread = std::thread::current().id();
+        let mut lane = {
+            let mut lanes = self.lanes.lock();
+            lanes
+                .iter()
+                .position(|(owner, _)| *owner == thread)
+                .map(|index| lanes.swap_remove(index).1)
+                .unwrap_or_default()
+        };
+        if batch.num_rows() >= BATCH_ROWS / 2 {
+            self.encode_waiting(&mut lane)?;
+        }
+        lane.waiting_rows += batch.num_rows();
+        lane.waiting_bytes += batch.get_array_memory_size();
+        lane.waiting.push(batch.clone());
+        if lane.waiting_rows >= BATCH_ROWS || batch.num_rows() >= BATCH_ROWS / 2 || lane.waiting_bytes >= BATCH_BYTES {
+            self.encode_waiting(&mut lane)?;
+        }
+        self.lanes.lock().push((thread, lane));
+        Ok(())
+    }
+
+    /// Completes the files, on stable storage.
+    pub fn finish(self) -> Result<Vec<WrittenFile>> {
+        let flush = |mut lane: Lane| self.encode_waiting(&mut lane).and_then(|()| self.close_group(&mut lane));
+        let mut lanes = std::mem::take(&mut *self.lanes.lock()).into_iter().map(|(_, lane)| lane);
+        std::thread::scope(|scope| {
+            let own = lanes.next();
+            let others: Vec<_> = lanes.map(|lane| scope.spawn(|| flush(lane))).collect();
+            own.into_iter().try_for_each(flush)?;
+            others
+                .into_iter()
+                .try_for_each(|other| other.join().map_err(|_| Error::new(ErrorKind::Internal, "an encoder failed"))?)
+        })?;
+        let mut files = self.files.lock();
+        if files.first.is_some() {
+            self.open_file(&mut files)?;
+        }
+        files.close()?;
+        Ok(std::mem::take(&mut files.written))
+    }
+
+    fn encode_waiting(&self, lane: &mut Lane) -> Result<()> {
+        let waiting = std::mem::take(&mut lane.waiting);
+        lane.waiting_bytes = 0;
+        let batch = match (std::mem::take(&mut lane.waiting_rows), &waiting[..]) {
+            (0, _) => return Ok(()),
+            (_, [batch]) => batch.clone(),
+            _ => concat_batches(&self.schema, &waiting)?,
+        };
+        if lane.columns.is_empty() {
+            lane.columns = self.column_writers(batch.columns().iter().enumerate())?;
+        }
+        let mut writers = lane.columns.iter_mut();
+        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            compute_leaves(field, column)?
+                .iter()
+                .zip(&mut writers)
+                .try_for_each(|(leaf, writer)| writer.write(leaf))?;
+        }
+        lane.rows += batch.num_rows();
+        if lane.rows >= GROUP_ROWS
+            || lane.columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() >= GROUP_BYTES
+        {
+            self.close_group(lane)?;
+        }
+        Ok(())
+    }
+
+    fn close_group(&self, lane: &mut Lane) -> Result<()> {
+        let Lane { columns, rows: 1.., .. } = std::mem::take(lane) else { return Ok(()) };
+        let chunks = columns.into_iter().map(ArrowColumnWriter::close).collect::<Result<Vec<_>, _>>()?;
+        self.append_group(|group| Ok(chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(group))?))
+    }
+
+    /// Adds a row group whose chunks `fill` appends.
+    pub(super) fn append_group(
+        &self,
+        fill: impl FnOnce(&mut SerializedRowGroupWriter<'_, Upload>) -> Result<()>,
+    ) -> Result<()> {
+        let mut files = self.files.lock();
+        let file = self.open_file(&mut files)?;
+        let mut group = file.next_row_group()?;
+        fill(&mut group)?;
+        group.close()?;
+        if file.bytes_written() >= TABLE_FILE_BYTES && files.next.is_some() {
+            files.close()?;
+        }
+        Ok(())
+    }
+
+    fn open_file<'a>(&self, files: &'a mut Files) -> Result<&'a mut SerializedFileWriter<Upload>> {
+        let file = match files.open.take() {
+            Some(file) => file,
+            None => {
+                let upload = files.first.take().or_else(|| files.next.as_ref().map(|next| Upload::new(next())));
+                let upload = upload.ok_or_else(|| Error::new(ErrorKind::Internal, "the file is already closed"))?;
+                let mut properties = self.properties().build();
+                add_encoded_arrow_schema_to_metadata(&self.schema, &mut properties);
+                SerializedFileWriter::new(upload, self.descriptor.root_schema_ptr(), Arc::new(properties))?
+            }
+        };
+        Ok(files.open.insert(file))
+    }
+
+    fn properties(&self) -> WriterPropertiesBuilder {
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_statistics_enabled(EnabledStatistics::None);
+        match self.layout {
+            Layout::Export => properties,
+            Layout::Table => {
+                properties.set_data_page_row_count_limit(TABLE_PAGE_ROWS).set_write_batch_size(TABLE_PAGE_ROWS)
+            }
+        }
+    }
+
+    /// A writer for every leaf, with an encoding that suits the sample given of its column.
+    pub(super) fn column_writers<'a>(
+        &self,
+        samples: impl Iterator<Item = (usize, &'a ArrayRef)>,
+    ) -> Result<Vec<ArrowColumnWriter>> {
+        let mut repetitive = vec![true; self.schema.fields().len()];
+        for (column, sample) in samples {
+            repetitive[column] = is_repetitive(sample)?;
+        }
+        let mut properties = self.properties();
+        for (leaf, descriptor) in self.descriptor.columns().iter().enumerate() {
+            let (column, path) = (self.descriptor.get_column_root_idx(leaf), descriptor.path());
+            properties = properties.set_column_dictionary_enabled(path.clone(), repetitive[column]);
+            if self.scanned.contains(&column) {
+                properties = properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk);
+            }
+        }
+        let template = SerializedFileWriter::new(
+            std::io::sink(),
+            self.descriptor.root_schema_ptr(),
+            Arc::new(properties.build()),
+        )?;
+        Ok(ArrowRowGroupWriterFactory::new(&template, self.schema.clone()).create_column_writers(0)?)
+    }
+}
+
+impl Files {
+    fn close(&mut self) -> Result<()> {
+        let Some(mut file) = self.open.take() else { return Ok(()) };
+        let rows = file.finish()?.file_metadata().num_rows() as u64;
+        let upload = file.inner_mut();
+        let uploaded = upload.finish()?;
+        self.written.push(WrittenFile {
+            location: upload.location().clone(),
+            size: uploaded.size,
+            rows,
+            hash: uploaded.hash,
+        });
+        Ok(())
+    }
+}
+
+/// Whether enough of a sample's values repeat for a dictionary to repay the time it takes to build.
+fn is_repetitive(sample: &ArrayRef) -> Result<bool> {
+    if sample.data_type().is_nested() || sample.data_type() == &DataType::Boolean {
+        return Ok(true);
+    }
+    let sample = sample.slice(0, sample.len().min(BATCH_ROWS / 4));
+    let identities =
+        RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).identities(std::slice::from_ref(&sample), sample.len())?;
+    let mut distinct: Vec<u64> = identities.into_iter().map(|identity| identity as u64).collect();
+    distinct.sort_unstable();
+    distinct.dedup();
+    // A thousand draws from 8,000 values repeat about this often.
+    Ok(distinct.len() * 100 <= (sample.len() - sample.logical_null_count()) * 94 + 100)
+}
