@@ -8,6 +8,7 @@ mod resources;
 pub mod side;
 mod spill;
 pub mod storage;
+pub mod types;
 
 pub use error::{Error, ErrorKind, Result, plural};
 pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources};

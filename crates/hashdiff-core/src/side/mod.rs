@@ -1,5 +1,7 @@
 //! Sides: tables that can be read in parts, more than once, and by row.
 
+mod bound;
+mod chain;
 mod rows;
 mod selected;
 mod spool;
@@ -11,6 +13,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
+pub use bound::{bind, check_names, with_constants};
+pub use chain::{chain, concat};
 pub use rows::{Rows, conform};
 pub use selected::Selected;
 pub use spool::{Spool, SpoolWriter};

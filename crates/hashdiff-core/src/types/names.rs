@@ -1,0 +1,122 @@
+//! Types as users write and read them.
+
+use arrow::datatypes::*;
+
+use super::numbers::Digits;
+use super::widening::decimal;
+use super::{members, plain};
+use crate::{Error, ErrorKind, Result};
+
+const UNIT_PLACES: [(TimeUnit, i32); 4] =
+    [(TimeUnit::Second, 0), (TimeUnit::Millisecond, 3), (TimeUnit::Microsecond, 6), (TimeUnit::Nanosecond, 9)];
+
+/// The types that take no arguments, each with the name that messages use and then its others.
+const NAMES: [(DataType, &[&str]); 17] = [
+    (DataType::Null, &["null"]),
+    (DataType::Boolean, &["boolean", "bool"]),
+    (DataType::Int8, &["tinyint", "int8"]),
+    (DataType::Int16, &["smallint", "int16"]),
+    (DataType::Int32, &["int", "integer", "int32"]),
+    (DataType::Int64, &["bigint", "long", "int64"]),
+    (DataType::UInt8, &["uint8", "utinyint"]),
+    (DataType::UInt16, &["uint16", "usmallint"]),
+    (DataType::UInt32, &["uint32", "uinteger"]),
+    (DataType::UInt64, &["uint64", "ubigint"]),
+    (DataType::Float16, &["float16"]),
+    (DataType::Float32, &["real", "float32"]),
+    (DataType::Float64, &["double", "double precision", "float", "float64"]),
+    (DataType::Utf8, &["text", "string", "varchar", "utf8"]),
+    (DataType::Binary, &["binary", "bytes", "blob", "bytea"]),
+    (DataType::Date32, &["date"]),
+    (DataType::Interval(IntervalUnit::MonthDayNano), &["interval"]),
+];
+
+/// Reads a type's SQL name, such as `decimal(12,2)`, or Arrow's, such as `List(Int64)`. The result is [`plain`].
+pub fn parse_type(text: &str) -> Result<DataType> {
+    let text = text.trim();
+    let parsed = parse_sql(&text.to_lowercase()).or_else(|| text.parse().ok());
+    parsed.map(|data_type| plain(&data_type)).filter(is_valid).ok_or_else(|| {
+        Error::new(ErrorKind::InvalidOption, format!("'{text}' is not a type")).with_hint(
+            "use text, boolean, int, bigint, double, decimal(P,S), date, time, timestamp, timestamptz or binary",
+        )
+    })
+}
+
+fn parse_sql(text: &str) -> Option<DataType> {
+    if let Some(item) = text.strip_suffix("[]").filter(|item| !item.ends_with("[][][][]")) {
+        return Some(DataType::new_list(parse_sql(item.trim())?, true));
+    }
+    let (name, arguments) = match text.split_once('(') {
+        Some((name, rest)) => {
+            let arguments = rest.strip_suffix(')')?.split(',').map(|argument| argument.trim().parse::<i8>().ok());
+            (name.trim(), arguments.map(|argument| argument.map(i32::from)).collect::<Option<Vec<_>>>()?)
+        }
+        None => (text, Vec::new()),
+    };
+    let unit = || match arguments[..] {
+        [] => Some(TimeUnit::Microsecond),
+        [wanted @ (0..)] => UNIT_PLACES.iter().find(|(_, places)| *places >= wanted).map(|(unit, _)| *unit),
+        _ => None,
+    };
+    match (name, &arguments[..]) {
+        ("decimal" | "numeric", &[whole @ (1..)]) => decimal(Digits { whole, scale: 0 }),
+        ("decimal" | "numeric", &[precision @ (1..), scale]) if scale <= precision => {
+            decimal(Digits { whole: precision - scale, scale })
+        }
+        ("timestamp" | "datetime", _) => Some(DataType::Timestamp(unit()?, None)),
+        ("timestamptz", _) => Some(DataType::Timestamp(unit()?, Some("UTC".into()))),
+        ("duration", _) => Some(DataType::Duration(unit()?)),
+        ("time", _) => Some(match unit()? {
+            unit @ (TimeUnit::Second | TimeUnit::Millisecond) => DataType::Time32(unit),
+            unit => DataType::Time64(unit),
+        }),
+        (_, []) => NAMES.into_iter().find(|(_, names)| names.contains(&name)).map(|(data_type, _)| data_type),
+        _ => None,
+    }
+}
+
+/// Arrow reads some spellings of types that it panics on later.
+fn is_valid(data_type: &DataType) -> bool {
+    use DataType::*;
+    let own = match data_type {
+        &Decimal32(p, s) => validate_decimal_precision_and_scale::<Decimal32Type>(p, s).is_ok(),
+        &Decimal64(p, s) => validate_decimal_precision_and_scale::<Decimal64Type>(p, s).is_ok(),
+        &Decimal128(p, s) => validate_decimal_precision_and_scale::<Decimal128Type>(p, s).is_ok(),
+        &Decimal256(p, s) => validate_decimal_precision_and_scale::<Decimal256Type>(p, s).is_ok(),
+        Time32(unit) => *unit <= TimeUnit::Millisecond,
+        Time64(unit) => *unit >= TimeUnit::Microsecond,
+        Timestamp(_, Some(zone)) => zone.parse::<arrow::array::timezone::Tz>().is_ok(),
+        FixedSizeBinary(size) | FixedSizeList(_, size) => *size >= 0,
+        Map(..) => members(data_type).len() == 2,
+        Union(fields, _) => !fields.is_empty(),
+        _ => true,
+    };
+    own && members(data_type).iter().all(|member| is_valid(member.data_type()))
+}
+
+/// What messages call a type, whatever its layout.
+pub fn type_name(data_type: &DataType) -> String {
+    use DataType::*;
+    let timed = |name: &str, unit: &TimeUnit| match UNIT_PLACES.iter().find(|(other, _)| other == unit) {
+        Some((_, places)) if *places != 6 => format!("{name}({places})"),
+        _ => name.to_owned(),
+    };
+    let data_type = plain(data_type);
+    let list = |show: fn(&FieldRef) -> String| members(&data_type).iter().map(show).collect::<Vec<_>>().join(", ");
+    let named = || list(|field| format!("{} {}", field.name(), type_name(field.data_type())));
+    match &data_type {
+        Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s) => format!("decimal({p},{s})"),
+        Timestamp(unit, zone) => timed(if zone.is_some() { "timestamptz" } else { "timestamp" }, unit),
+        Time32(unit) | Time64(unit) => timed("time", unit),
+        Duration(unit) => timed("duration", unit),
+        List(item) => format!("{}[]", type_name(item.data_type())),
+        FixedSizeList(item, size) => format!("{}[{size}]", type_name(item.data_type())),
+        Map(..) => format!("map({})", list(|field| type_name(field.data_type()))),
+        Struct(_) => format!("struct({})", named()),
+        Union(..) => format!("union({})", named()),
+        other => NAMES
+            .iter()
+            .find(|(known, _)| known == other)
+            .map_or_else(|| other.to_string(), |(_, names)| names[0].into()),
+    }
+}

@@ -1,0 +1,141 @@
+//! What the types alone tell: their families, and which holds every value of another.
+
+use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, IntervalUnit};
+
+use super::numbers::{self, Digits};
+use super::times::tick;
+
+/// Types whose values can be equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Family {
+    Null,
+    Boolean,
+    Integer,
+    Decimal,
+    Float,
+    Date,
+    Timestamp,
+    Time,
+    Duration,
+    Interval,
+    Text,
+    Binary,
+    List,
+    Map,
+    Struct,
+    Union,
+}
+
+impl Family {
+    pub(super) fn of(data_type: &DataType) -> Self {
+        use DataType::*;
+        match data_type {
+            Null => Self::Null,
+            Boolean => Self::Boolean,
+            Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64 => Self::Integer,
+            Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => Self::Decimal,
+            Float16 | Float32 | Float64 => Self::Float,
+            Date32 | Date64 => Self::Date,
+            Timestamp(..) => Self::Timestamp,
+            Time32(_) | Time64(_) => Self::Time,
+            Duration(_) => Self::Duration,
+            Interval(_) => Self::Interval,
+            Utf8 | LargeUtf8 | Utf8View => Self::Text,
+            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Binary,
+            List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) => Self::List,
+            Map(..) => Self::Map,
+            Struct(_) => Self::Struct,
+            Union(..) => Self::Union,
+            Dictionary(_, values) => Self::of(values),
+            RunEndEncoded(_, values) => Self::of(values.data_type()),
+        }
+    }
+
+    pub(super) fn is_number(self) -> bool {
+        matches!(self, Self::Integer | Self::Decimal | Self::Float)
+    }
+
+    pub(super) fn is_nested(self) -> bool {
+        matches!(self, Self::List | Self::Map | Self::Struct | Self::Union)
+    }
+}
+
+/// Whether cells of type `given` can stand for cells of type `declared`: they hash alike, and
+/// [`conform`](crate::side::conform) cannot fail or lose anything.
+pub(crate) fn stands_for(given: &DataType, declared: &DataType) -> bool {
+    use Family::*;
+    if given == declared || given.is_null() {
+        return true;
+    }
+    match (given, declared) {
+        (DataType::Dictionary(_, values), _) => return stands_for(values, declared),
+        (DataType::RunEndEncoded(..), _) | (_, DataType::RunEndEncoded(..) | DataType::Dictionary(..)) => return false,
+        _ => {}
+    }
+    // Arrow's casts overflow on the way to a few types that hold the value, such as those of a negative scale.
+    let usual = |data_type| Digits::of(data_type).is_some_and(|digits| (0..=18).contains(&digits.scale));
+    match (Family::of(given), Family::of(declared)) {
+        (Text, Text) | (Binary, Binary) | (Integer, Integer | Float) | (Float, Float) => holds(declared, given),
+        (Integer | Decimal, Decimal) => usual(given) && usual(declared) && holds(declared, given),
+        _ => false,
+    }
+}
+
+/// Whether every value of the type `narrow` converts to `wide`. Neither is nested.
+pub(super) fn holds(wide: &DataType, narrow: &DataType) -> bool {
+    use Family::*;
+    let width = |data_type: &DataType| data_type.primitive_width();
+    match (Family::of(narrow), Family::of(wide)) {
+        _ if wide == narrow => true,
+        (Null, _) | (Text | Boolean | Integer | Decimal | Float, Text) => true,
+        (Text | Binary, Binary) => !matches!(wide, DataType::FixedSizeBinary(_)),
+        (Integer, Integer) => width(wide) > width(narrow) && (wide.is_signed_integer() || narrow.is_unsigned_integer()),
+        (Float, Float) => width(wide) > width(narrow),
+        (Integer | Decimal, Decimal) => Digits::of(wide)
+            .zip(Digits::of(narrow))
+            .is_some_and(|(wide, narrow)| wide.whole >= narrow.whole && wide.scale >= narrow.scale),
+        (Integer | Decimal, Float) => Digits::of(narrow).is_some_and(|digits| {
+            (0..=18).contains(&digits.scale)
+                && digits.whole >= 0
+                && digits.precision() <= numbers::Float::of(wide).sure_digits()
+        }),
+        (Time, Time) => tick(wide) <= tick(narrow),
+        (Timestamp, Timestamp) => tick(wide) == tick(narrow),
+        (Date, Date) => wide == &DataType::Date64,
+        (Interval, Interval) => wide == &DataType::Interval(IntervalUnit::MonthDayNano),
+        _ => false,
+    }
+}
+
+/// The narrowest type that has the range and the resolution of two of one family, or of an integer and a
+/// decimal. A finer unit of time has a shorter range, so there it has only the resolution.
+pub(super) fn widened(old: &DataType, new: &DataType) -> Option<DataType> {
+    use Family::*;
+    match (Family::of(old), Family::of(new)) {
+        (Timestamp, Timestamp) | (Duration, Duration) => Some(match (old, new) {
+            _ if tick(old) <= tick(new) => old.clone(),
+            (DataType::Timestamp(_, zone), DataType::Timestamp(unit, _)) => DataType::Timestamp(*unit, zone.clone()),
+            _ => new.clone(),
+        }),
+        (Integer | Decimal, Integer | Decimal) => {
+            let ready = [old, new, &DataType::Int16, &DataType::Int32, &DataType::Int64];
+            let ready = ready.into_iter().find(|wide| holds(wide, old) && holds(wide, new)).cloned();
+            ready.or_else(|| decimal(Digits::of(old)?.max(Digits::of(new)?)))
+        }
+        (family, other) if family != other => None,
+        _ if holds(old, new) => Some(old.clone()),
+        _ if holds(new, old) => Some(new.clone()),
+        (Binary, _) => Some(DataType::Binary),
+        (Interval, _) => Some(DataType::Interval(IntervalUnit::MonthDayNano)),
+        _ => None,
+    }
+}
+
+/// The decimal type with these digits, if there is one.
+pub(super) fn decimal(digits: Digits) -> Option<DataType> {
+    let scale = i8::try_from(digits.scale).ok()?;
+    match u8::try_from(digits.precision().max(digits.scale).max(1)).ok()? {
+        precision @ ..=DECIMAL128_MAX_PRECISION => Some(DataType::Decimal128(precision, scale)),
+        precision => (precision <= DECIMAL256_MAX_PRECISION).then_some(DataType::Decimal256(precision, scale)),
+    }
+}
