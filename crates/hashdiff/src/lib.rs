@@ -1,1 +1,10 @@
-//! Checksum-based change detection for warehouses and lakehouses
+//! Checksum-based change detection for warehouses and lakehouses.
+
+mod error;
+pub mod functions;
+mod sql;
+
+pub use datafusion;
+pub use error::{from_engine, to_engine};
+pub use hashdiff_core::{Error, ErrorKind, Result};
+pub use sql::{register, sql};

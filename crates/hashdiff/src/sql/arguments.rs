@@ -1,0 +1,109 @@
+//! A call's arguments. Named ones are the command line's options: `fold_case => true` is `--fold-case`.
+
+use clap::error::{ContextKind, ErrorKind as Refusal};
+use datafusion::sql::sqlparser::ast::{
+    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, UnaryOperator, Value,
+};
+use hashdiff_core::{Error, ErrorKind, Result};
+
+pub(super) struct Arguments {
+    pub(super) positional: Vec<FunctionArgExpr>,
+    pub(super) named: Vec<(String, Expr)>,
+}
+
+impl Arguments {
+    pub(super) fn new(given: Vec<FunctionArg>) -> Result<Self> {
+        let mut arguments = Self { positional: Vec::new(), named: Vec::new() };
+        for argument in given {
+            match argument {
+                FunctionArg::Unnamed(value) => arguments.positional.push(value),
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
+                | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg: FunctionArgExpr::Expr(value), .. } => {
+                    arguments.named.push((name.value.to_lowercase(), value));
+                }
+                other => return Err(invalid(format!("cannot read the argument {other}"))),
+            }
+        }
+        Ok(arguments)
+    }
+
+    /// The named arguments, read by the definitions that the command line uses.
+    pub(super) fn options<T: clap::Args>(&self) -> Result<T> {
+        let mut command = T::augment_args(clap::Command::new("").no_binary_name(true).disable_help_flag(true));
+        let mut words = Vec::new();
+        for (name, value) in &self.named {
+            let long = name.replace('_', "-");
+            let Some(option) = command.get_arguments().find(|option| option.get_long() == Some(&long)).cloned() else {
+                let known = command.get_arguments().filter_map(|option| Some(option.get_long()?.replace('-', "_")));
+                let hint = format!("the options are {}", known.collect::<Vec<_>>().join(", "));
+                return Err(invalid(format!("there is no option '{name}'")).with_hint(hint));
+            };
+            let text = |value| constant(value).map_err(|error| error.context(name));
+            match value {
+                _ if !option.get_action().takes_values() => match text(value)?.as_str() {
+                    "true" => words.push(format!("--{long}")),
+                    "false" => {}
+                    _ => return Err(invalid(format!("{name} must be true or false, and is {value}"))),
+                },
+                Expr::Array(list) => {
+                    // The items of a list are whole, even if they hold commas.
+                    command = command.mut_arg(option.get_id(), |option| option.value_delimiter(None));
+                    for item in &list.elem {
+                        words.push(format!("--{long}={}", text(item)?));
+                    }
+                }
+                _ => words.push(format!("--{long}={}", text(value)?)),
+            }
+        }
+        let matches = command.try_get_matches_from(words).map_err(refusal)?;
+        T::from_arg_matches(&matches).map_err(refusal)
+    }
+}
+
+/// The text of a literal or of a bare name.
+pub(super) fn constant(value: &Expr) -> Result<String> {
+    let literal = |value: &Value| match value {
+        Value::Number(..) | Value::Boolean(_) => Some(value.to_string()),
+        text => text.clone().into_string(),
+    };
+    let text = match value {
+        Expr::Value(value) => literal(&value.value),
+        Expr::TypedString(typed) => literal(&typed.value.value),
+        Expr::Identifier(name) => Some(name.value.clone()),
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } => Some(format!("-{}", constant(expr)?)),
+        Expr::Function(call) if call.to_string().eq_ignore_ascii_case("now()") => Some("now".to_owned()),
+        _ => None,
+    };
+    text.ok_or_else(|| invalid(format!("{value} is not a constant")).with_hint("write a literal, such as 'text' or 5"))
+}
+
+/// The only part of a name, if it has one part.
+pub(super) fn single(name: &ObjectName) -> Option<&Ident> {
+    match &name.0[..] {
+        [ObjectNamePart::Identifier(only)] => Some(only),
+        _ => None,
+    }
+}
+
+/// clap's complaint, in the names that SQL uses.
+fn refusal(error: clap::Error) -> Error {
+    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
+    let names = |kind| {
+        let options = context(kind);
+        let options = options.split([' ', ',']).filter_map(|word| Some(word.strip_prefix("--")?.replace('-', "_")));
+        options.collect::<Vec<_>>().join(", ")
+    };
+    let (option, value) = (names(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
+    invalid(match (error.kind(), std::error::Error::source(&error)) {
+        (_, Some(cause)) => format!("{option}: {cause}"),
+        (Refusal::MissingRequiredArgument, _) => format!("it needs the named arguments {option}"),
+        (Refusal::InvalidValue, _) => format!("{option} cannot be '{value}': use {}", context(ContextKind::ValidValue)),
+        (Refusal::ArgumentConflict, _) if names(ContextKind::PriorArg) == option => format!("{option} takes one value"),
+        (Refusal::ArgumentConflict, _) => format!("{option} cannot be used with {}", names(ContextKind::PriorArg)),
+        (other, _) => format!("{option}: {other}"),
+    })
+}
+
+pub(super) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::InvalidOption, message)
+}
