@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryBuilder, new_null_array};
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef, Int8Type};
 use arrow::util::display::array_value_to_string;
 use hashdiff_checksum::fold_name;
 
 use super::nested::{Nested, members, unpack};
+use super::numbers::Digits;
 use super::widening::Family;
 use super::{numbers, times, type_name};
 use crate::{Error, ErrorKind, Result};
@@ -65,7 +66,11 @@ fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     use Family::*;
     let (from, into) = (Family::of(array.data_type()), Family::of(to));
     Ok(match (from, into) {
-        (Text, Text) | (Binary, Binary) if !matches!(to, DataType::FixedSizeBinary(_)) => cast(array, to)?,
+        (Text | Binary, _) if let DataType::FixedSizeBinary(size) = to => fixed_or_null(array, *size)?,
+        (Text, Text) | (Binary, Binary) => cast(array, to)?,
+        (Decimal, Text) if Digits::of(array.data_type()).is_some_and(|digits| digits.scale < 0) => {
+            cast(&numbers::spell_whole(array)?, to)?
+        }
         (Text | Binary, Text | Binary) => cast(&cast(array, &DataType::LargeBinary)?, to)?,
         (Text, _) => parse_or_null(&cast(array, &DataType::Utf8)?, to)?,
         (_, Text) if !from.is_nested() => {
@@ -86,6 +91,24 @@ fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         (Interval, _) if let DataType::Interval(unit) = to => times::intervals_or_null(array, *unit)?,
         _ => new_null_array(to, array.len()),
     })
+}
+
+/// Checksums come this way from every file of a table, so views are not first copied to another layout.
+fn fixed_or_null(array: &ArrayRef, size: i32) -> Result<ArrayRef> {
+    fn collect<'a>(cells: impl ExactSizeIterator<Item = Option<&'a [u8]>>, size: i32) -> Result<ArrayRef> {
+        let mut fixed = FixedSizeBinaryBuilder::with_capacity(cells.len(), size);
+        for cell in cells {
+            match cell.filter(|cell| cell.len() == size as usize) {
+                Some(cell) => fixed.append_value(cell)?,
+                None => fixed.append_null(),
+            }
+        }
+        Ok(Arc::new(fixed.finish()))
+    }
+    match array.as_binary_view_opt() {
+        Some(views) => collect(views.iter(), size),
+        None => collect(cast(array, &DataType::LargeBinary)?.as_binary::<i64>().iter(), size),
+    }
 }
 
 fn parse_or_null(texts: &ArrayRef, to: &DataType) -> Result<ArrayRef> {

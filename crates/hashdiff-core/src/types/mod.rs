@@ -44,7 +44,8 @@ pub fn plain(data_type: &DataType) -> DataType {
     }
 }
 
-fn map_of(key: DataType, value: DataType) -> DataType {
+/// The plain type of a map.
+pub fn map_of(key: DataType, value: DataType) -> DataType {
     let entry = vec![Field::new("key", key, false), Field::new("value", value, true)];
     DataType::Map(Arc::new(Field::new_struct("entries", entry, false)), false)
 }

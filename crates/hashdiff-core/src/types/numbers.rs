@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, StringArray};
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
@@ -77,8 +77,10 @@ impl Exact {
             let digit = char::from(byte).to_digit(10)?;
             digits.checked_mul(TEN)?.checked_add((digit as i32).into())
         };
-        let digits = whole.bytes().chain(fraction.bytes()).try_fold(i256::ZERO, append)?;
-        let exponent = i32::from(exponent.parse::<i16>().ok()?) - i32::from(i16::try_from(fraction.len()).ok()?);
+        let zeros = if fraction.is_empty() { whole.len() - whole.trim_end_matches('0').len() } else { 0 };
+        let digits = whole[..whole.len() - zeros].bytes().chain(fraction.bytes()).try_fold(i256::ZERO, append)?;
+        let shift = i16::try_from(zeros as i64 - fraction.len() as i64).ok()?;
+        let exponent = i32::from(exponent.parse::<i16>().ok()?) + i32::from(shift);
         Some(Self { digits: if number.starts_with('-') { -digits } else { digits }, exponent })
     }
 
@@ -258,6 +260,13 @@ pub(super) fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRe
         DataType::UInt64 => Arc::new(cells::<UInt64Type>(array, |row| units(row)?.to_i128()?.try_into().ok())),
         _ => cast(&cells::<Int64Type>(array, |row| units(row)?.to_i128()?.try_into().ok()), to)?,
     })
+}
+
+/// Decimals of a negative scale as text. Arrow would spell their zero `000`.
+pub(super) fn spell_whole(array: &ArrayRef) -> Result<StringArray> {
+    let read = reader(array, 0)?;
+    let spell = |Exact { digits, exponent }| format!("{digits}{}", "0".repeat(exponent as usize));
+    Ok((0..array.len()).map(|row| read(row).filter(|_| array.is_valid(row)).map(Exact::reduced).map(spell)).collect())
 }
 
 /// Reads `NaN` and the infinities, but no number too large for a float.
