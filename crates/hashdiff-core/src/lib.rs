@@ -3,9 +3,11 @@
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
 mod error;
+pub mod output;
 pub mod parquet;
 mod resources;
 pub mod side;
+pub mod source;
 mod spill;
 pub mod storage;
 pub mod types;

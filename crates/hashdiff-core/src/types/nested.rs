@@ -99,6 +99,11 @@ impl Nested {
         Ok(nested)
     }
 
+    /// The places among the children of the items of a list or map.
+    pub fn items(&self, row: usize) -> Range<usize> {
+        self.offsets[row] as usize..self.offsets[row + 1] as usize
+    }
+
     fn gather_list<O: OffsetSizeTrait>(&mut self, lists: &GenericListArray<O>) -> Result<()> {
         let ends = lists.offsets();
         self.gather(&[lists.values()], |row| ends[row].as_usize()..ends[row + 1].as_usize())

@@ -1,0 +1,324 @@
+//! Text as values of a given type, exactly or not at all.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, PrimitiveArray};
+use arrow::array::{StringArray, make_array};
+use arrow::compute::cast;
+use arrow::datatypes::*;
+
+use super::nested;
+use super::number::{Mark, PLAIN_DIGITS, Plain, Spelled, Value, special_float};
+use super::time::{DAY, Moment, SECOND, time_of_day};
+use crate::types::convert;
+
+type Half = <Float16Type as ArrowPrimitiveType>::Native;
+
+/// Which number of `03/04/2026` is the day.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    DayFirst,
+    MonthFirst,
+}
+
+/// How a column is spelled. What it leaves open, each cell must settle by itself.
+#[derive(Clone, Debug, Default)]
+pub struct Reading {
+    pub(super) mark: Option<Mark>,
+    /// Another column has decimal commas, which puts `1.500` in doubt.
+    pub(super) beside_commas: bool,
+    pub(super) order: Option<Order>,
+    pub(super) date_format: Option<String>,
+}
+
+/// Why a cell has no value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// It is not of the type, or would lose something.
+    Misfit,
+    AmbiguousNumber,
+    AmbiguousDate,
+}
+
+/// The first cell that has no value.
+#[derive(Clone, Copy, Debug)]
+pub struct Refusal {
+    pub row: usize,
+    pub fault: Fault,
+}
+
+impl Refusal {
+    pub(super) fn misfit(row: usize) -> Self {
+        Self { row, fault: Fault::Misfit }
+    }
+}
+
+impl Reading {
+    /// The reading of what a program wrote, with decimal points.
+    pub fn standard() -> Self {
+        Self { mark: Some(Mark::Point), ..Self::default() }
+    }
+
+    /// The values of `cells` as `data_type`, perhaps in a cheaper layout.
+    pub fn parse(&self, cells: &StringArray, data_type: &DataType) -> Result<ArrayRef, Refusal> {
+        use DataType::*;
+        match data_type {
+            Utf8 | LargeUtf8 | Utf8View => Ok(Arc::new(cells.clone())),
+            _ if cells.null_count() == cells.len() => Ok(arrow::array::new_null_array(data_type, cells.len())),
+            Dictionary(_, values) => self.parse(cells, values),
+            RunEndEncoded(_, values) => self.parse(cells, values.data_type()),
+            Boolean => booleans(cells),
+            Int8 => self.integers::<Int8Type>(cells),
+            Int16 => self.integers::<Int16Type>(cells),
+            Int32 => self.integers::<Int32Type>(cells),
+            Int64 => self.integers::<Int64Type>(cells),
+            UInt8 => self.integers::<UInt8Type>(cells),
+            UInt16 => self.integers::<UInt16Type>(cells),
+            UInt32 => self.integers::<UInt32Type>(cells),
+            UInt64 => self.integers::<UInt64Type>(cells),
+            Float16 => self.floats::<Float16Type>(cells, 0, Half::from_f64),
+            Float32 => self.floats::<Float32Type>(cells, f32::DIGITS, |float| float as f32),
+            Float64 => self.floats::<Float64Type>(cells, f64::DIGITS, |float| float),
+            &(Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale))
+            | &Decimal256(digits, scale) => self.decimals(cells, data_type, digits, scale),
+            Date32 => primitives::<Date32Type>(cells, data_type, |cell| self.date(cell)),
+            Date64 => primitives::<Date64Type>(cells, data_type, |cell| self.timestamp(cell, SECOND / 1000)),
+            Timestamp(unit, _) => match unit {
+                TimeUnit::Second => counts(cells, data_type, |cell| self.timestamp(cell, SECOND)),
+                TimeUnit::Millisecond => counts(cells, data_type, |cell| self.timestamp(cell, SECOND / 1000)),
+                TimeUnit::Microsecond => counts(cells, data_type, |cell| self.timestamp(cell, 1000)),
+                TimeUnit::Nanosecond => counts(cells, data_type, |cell| self.timestamp(cell, 1)),
+            },
+            Time32(unit) | Time64(unit) => {
+                let tick = 10_i64.pow(9 - fraction_digits(*unit) as u32);
+                let ticks = |cell: &str| time_of_day(cell).filter(|nanos| nanos % tick == 0).map(|nanos| nanos / tick);
+                counts(cells, data_type, |cell| ticks(cell).ok_or(Fault::Misfit))
+            }
+            Duration(unit) => counts(cells, data_type, |cell| duration(cell, *unit).ok_or(Fault::Misfit)),
+            Binary | LargeBinary | BinaryView => binaries(cells, None),
+            FixedSizeBinary(width) => binaries(cells, Some(*width as usize)),
+            List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) | Struct(_) | Map(..) => {
+                nested::parse(cells, data_type)
+            }
+            Interval(_) => intervals(cells, data_type),
+            Null | Union(..) => Err(Refusal::misfit(cells.iter().position(|cell| cell.is_some()).unwrap_or(0))),
+        }
+    }
+
+    #[inline(always)]
+    fn plain(&self, cell: &str) -> Option<Plain> {
+        let is_sure = self.mark.is_some() || !self.beside_commas;
+        Plain::parse(cell.as_bytes(), self.mark.unwrap_or(Mark::Point)).filter(|plain| is_sure || plain.scale == 0)
+    }
+
+    fn number(&self, cell: &str) -> Result<Value, Fault> {
+        let under = |mark| Spelled::parse(cell.trim(), mark).map(|number| number.value);
+        match self.mark {
+            Some(mark) => under(mark),
+            None => match (under(Mark::Point), under(Mark::Comma)) {
+                (Some(a), Some(b)) if a != b && (self.beside_commas || cell.contains(',')) => {
+                    return Err(Fault::AmbiguousNumber);
+                }
+                (point, comma) => point.or(comma),
+            },
+        }
+        .ok_or(Fault::Misfit)
+    }
+
+    /// A cell in units of 10^-`scale`, narrowed by `small` or `large`.
+    #[inline(always)]
+    fn units<T>(
+        &self,
+        cell: &str,
+        scale: i8,
+        small: impl Fn(i64) -> Option<T>,
+        large: impl Fn(i256) -> Option<T>,
+    ) -> Result<T, Fault> {
+        match self.plain(cell).and_then(|plain| plain.at_scale(scale)) {
+            Some(units) => small(units),
+            None => self.number(cell)?.at_scale(scale).and_then(large),
+        }
+        .ok_or(Fault::Misfit)
+    }
+
+    fn integers<T>(&self, cells: &StringArray) -> Result<ArrayRef, Refusal>
+    where
+        T: ArrowPrimitiveType<Native: TryFrom<i64> + TryFrom<i128>>,
+    {
+        primitives::<T>(cells, &T::DATA_TYPE, |cell| self.units(cell, 0, |units| units.try_into().ok(), narrow))
+    }
+
+    fn decimals(&self, cells: &StringArray, data_type: &DataType, digits: u8, scale: i8) -> Result<ArrayRef, Refusal> {
+        match data_type {
+            DataType::Decimal256(..) => self.decimals_as::<Decimal256Type>(cells, digits, scale, Some),
+            DataType::Decimal32(..) => self.decimals_as::<Decimal32Type>(cells, digits, scale, narrow),
+            _ if usize::from(digits) <= PLAIN_DIGITS => self.decimals_as::<Decimal64Type>(cells, digits, scale, narrow),
+            _ => self.decimals_as::<Decimal128Type>(cells, digits, scale, narrow),
+        }
+    }
+
+    fn decimals_as<T: DecimalType<Native: TryFrom<i64>>>(
+        &self,
+        cells: &StringArray,
+        digits: u8,
+        scale: i8,
+        large: impl Fn(i256) -> Option<T::Native>,
+    ) -> Result<ArrayRef, Refusal> {
+        primitives::<T>(cells, &T::TYPE_CONSTRUCTOR(digits, scale), |cell| {
+            let units = self.units(cell, scale, |units| units.try_into().ok(), &large)?;
+            if T::is_valid_decimal_precision(units, digits) { Ok(units) } else { Err(Fault::Misfit) }
+        })
+    }
+
+    /// Any number of up to `safe_digits` digits comes back from the float.
+    fn floats<T: ArrowPrimitiveType<Native: Into<f64>>>(
+        &self,
+        cells: &StringArray,
+        safe_digits: u32,
+        round: impl Fn(f64) -> T::Native,
+    ) -> Result<ArrayRef, Refusal> {
+        primitives::<T>(cells, &T::DATA_TYPE, |cell| {
+            let short = self.plain(cell).filter(|plain| plain.whole_digits + plain.scale <= safe_digits);
+            // Both numbers are exact as floats, so their quotient is correctly rounded.
+            let float = short.map(|plain| plain.units as f64 / 10_i64.pow(plain.scale) as f64);
+            let float = match float.or_else(|| special_float(cell)) {
+                Some(float) => float,
+                None => self.number(cell)?.float(|float| round(float).into()).ok_or(Fault::Misfit)?,
+            };
+            Ok(round(if cell.starts_with('-') { -float.abs() } else { float }))
+        })
+    }
+
+    /// Days since 1970, and nanoseconds after that.
+    #[inline(always)]
+    fn moment(&self, cell: &str) -> Result<(i32, i64), Fault> {
+        let format = self.date_format.as_deref();
+        let moment = match Moment::parse(cell, format) {
+            Some(moment) => moment,
+            None => padded_moment(cell, format).ok_or(Fault::Misfit)?,
+        };
+        let days = match (self.order, moment.day_first, moment.month_first) {
+            (Some(Order::DayFirst), days, _) | (Some(Order::MonthFirst), _, days) => days,
+            (None, Some(a), Some(b)) if a != b => return Err(Fault::AmbiguousDate),
+            (None, a, b) => a.or(b),
+        };
+        Ok((days.ok_or(Fault::Misfit)?, moment.nanos))
+    }
+
+    #[inline(always)]
+    fn date(&self, cell: &str) -> Result<i32, Fault> {
+        let (days, nanos) = self.moment(cell)?;
+        if nanos == 0 { Ok(days) } else { Err(Fault::Misfit) }
+    }
+
+    /// In units of `tick` nanoseconds.
+    #[inline(always)]
+    fn timestamp(&self, cell: &str, tick: i64) -> Result<i64, Fault> {
+        let (days, nanos) = self.moment(cell)?;
+        let ticks = i128::from(days) * i128::from(DAY / tick) + i128::from(nanos / tick);
+        i64::try_from(ticks).ok().filter(|_| nanos % tick == 0).ok_or(Fault::Misfit)
+    }
+}
+
+#[cold]
+fn padded_moment(cell: &str, format: Option<&str>) -> Option<Moment> {
+    Moment::parse(cell.trim(), format)
+}
+
+fn narrow<T: TryFrom<i128>>(units: i256) -> Option<T> {
+    units.to_i128()?.try_into().ok()
+}
+
+fn fraction_digits(unit: TimeUnit) -> i8 {
+    match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond => 6,
+        TimeUnit::Nanosecond => 9,
+    }
+}
+
+/// Reads ISO 8601 seconds, such as `-PT1.5S`.
+fn duration(cell: &str, unit: TimeUnit) -> Option<i64> {
+    let seconds =
+        if cell == "P0D" { "0" } else { cell.trim_start_matches('-').strip_prefix("PT")?.strip_suffix('S')? };
+    let ticks = Spelled::parse(seconds, Mark::Point)?.value.at_scale(fraction_digits(unit))?;
+    narrow(if cell.starts_with('-') { ticks.wrapping_neg() } else { ticks })
+}
+
+#[inline(always)]
+fn primitives<T: ArrowPrimitiveType>(
+    cells: &StringArray,
+    data_type: &DataType,
+    parse: impl Fn(&str) -> Result<T::Native, Fault>,
+) -> Result<ArrayRef, Refusal> {
+    let mut values = vec![T::Native::default(); cells.len()];
+    for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
+        if let Some(cell) = cell {
+            *value = parse(cell).map_err(|fault| Refusal { row, fault })?;
+        }
+    }
+    Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), cells.nulls().cloned()).with_data_type(data_type.clone())))
+}
+
+/// Values of a type that counts units of time.
+#[inline(always)]
+fn counts(
+    cells: &StringArray,
+    data_type: &DataType,
+    parse: impl Fn(&str) -> Result<i64, Fault>,
+) -> Result<ArrayRef, Refusal> {
+    let counts = primitives::<Int64Type>(cells, &DataType::Int64, parse)?;
+    let counts = if let DataType::Time32(_) = data_type { cast(&counts, &DataType::Int32) } else { Ok(counts) };
+    let relabelled = counts.and_then(|counts| counts.to_data().into_builder().data_type(data_type.clone()).build());
+    relabelled.map(make_array).map_err(|_| Refusal::misfit(0))
+}
+
+/// Reads `1 year 2 mons 3 days 4 hours`, whose end may also be written `04:00:00`.
+fn intervals(cells: &StringArray, data_type: &DataType) -> Result<ArrayRef, Refusal> {
+    let in_words = |cell: &str| {
+        let (days, clock) = cell.rsplit_once(' ').unwrap_or(("", cell));
+        let sign = if clock.starts_with('-') { "-" } else { "" };
+        match clock.trim_start_matches(['-', '+']).split(':').collect::<Vec<_>>()[..] {
+            [hours, minutes, seconds] => {
+                format!("{days} {sign}{hours} hours {sign}{minutes} mins {sign}{seconds} secs")
+            }
+            _ => cell.to_owned(),
+        }
+    };
+    let words: ArrayRef = Arc::new(cells.iter().map(|cell| cell.map(in_words)).collect::<StringArray>());
+    convert(&words, data_type).map_err(|_| {
+        Refusal::misfit((0..words.len()).position(|row| convert(&words.slice(row, 1), data_type).is_err()).unwrap_or(0))
+    })
+}
+
+fn booleans(cells: &StringArray) -> Result<ArrayRef, Refusal> {
+    let mut values = BooleanBufferBuilder::new(cells.len());
+    for (row, cell) in cells.iter().enumerate() {
+        let cell = cell.unwrap_or("false");
+        let is_one_of = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim()));
+        values.append(match cell {
+            "true" => true,
+            "false" => false,
+            _ if is_one_of(["true", "t", "yes", "y", "on", "1"]) => true,
+            _ if is_one_of(["false", "f", "no", "n", "off", "0"]) => false,
+            _ => return Err(Refusal::misfit(row)),
+        });
+    }
+    Ok(Arc::new(BooleanArray::new(values.finish(), cells.nulls().cloned())))
+}
+
+fn binaries(cells: &StringArray, width: Option<usize>) -> Result<ArrayRef, Refusal> {
+    let decode = |cell: &str| {
+        let digits = cell.strip_prefix("\\x").or(cell.strip_prefix("0x")).unwrap_or(cell);
+        // Other tools print 16 bytes as a UUID.
+        let uuid = || Some(uuid::Uuid::try_parse(cell).ok()?.as_bytes().to_vec());
+        hex::decode(digits).ok().or_else(uuid).filter(|bytes| width.is_none_or(|width| bytes.len() == width))
+    };
+    let decoded = |(row, cell): (_, Option<_>)| cell.map(|cell| decode(cell).ok_or(Refusal::misfit(row))).transpose();
+    let values: BinaryArray = cells.iter().enumerate().map(decoded).collect::<Result<_, _>>()?;
+    match width {
+        Some(width) => cast(&values, &DataType::FixedSizeBinary(width as i32)).map_err(|_| Refusal::misfit(0)),
+        None => Ok(Arc::new(values)),
+    }
+}

@@ -1,0 +1,189 @@
+//! The spellings of dates and times.
+
+use chrono::format::{Parsed, StrftimeItems};
+use chrono::{Month, NaiveDate, NaiveTime, Timelike};
+
+pub const SECOND: i64 = 1_000_000_000;
+pub const DAY: i64 = 86_400 * SECOND;
+
+/// A date, with or without a time of day.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    /// Days since 1970 if `03/04` is in April, and if it is in March. Most spellings give both the same.
+    pub day_first: Option<i32>,
+    pub month_first: Option<i32>,
+    /// Since the date's midnight in UTC, so an offset can take it outside the day.
+    pub nanos: i64,
+    pub has_clock: bool,
+    pub has_zone: bool,
+}
+
+impl Moment {
+    /// Reads `text` by `format` if it fits that, and otherwise in any of the usual spellings.
+    #[inline(always)]
+    pub fn parse(text: &str, format: Option<&str>) -> Option<Self> {
+        format
+            .and_then(|format| Self::formatted(text, format))
+            .or_else(|| Self::iso(text.as_bytes()))
+            .or_else(|| Self::spelled(text))
+    }
+
+    fn on(days: i32) -> Self {
+        Self { day_first: Some(days), month_first: Some(days), nanos: 0, has_clock: false, has_zone: false }
+    }
+
+    /// The common case: `2026-01-31`, or `2026-01-31 23:59:59`.
+    #[inline(always)]
+    fn iso(text: &[u8]) -> Option<Self> {
+        let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else { return None };
+        let date = Self::on(days(pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?)?);
+        match *rest {
+            [] => Some(date),
+            [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1] => {
+                Some(Self { nanos: clock(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)?, has_clock: true, ..date })
+            }
+            _ => None,
+        }
+    }
+
+    fn formatted(text: &str, format: &str) -> Option<Self> {
+        let mut parsed = Parsed::new();
+        let rest = chrono::format::parse_and_remainder(&mut parsed, text, StrftimeItems::new(format)).ok()?;
+        // `%Y` also takes two digits, and would put 1/2/26 in the first century.
+        if parsed.year().is_some_and(|year| year < 100) && !text.contains("000") {
+            return None;
+        }
+        let date = Self::on(parsed.to_naive_date().ok()?.to_epoch_days());
+        if parsed.hour_mod_12().is_none() {
+            return date.with_clock(Text(rest));
+        }
+        let nanos = since_midnight(parsed.to_naive_time().ok()?) - i64::from(parsed.offset().unwrap_or(0)) * SECOND;
+        rest.is_empty().then_some(Self { nanos, has_clock: true, has_zone: parsed.offset().is_some(), ..date })
+    }
+
+    fn spelled(text: &str) -> Option<Self> {
+        let mut text = Text(text);
+        let date = if let Some(month) = text.month() {
+            text.take(" ")?;
+            let day = text.number(1, 2)?;
+            text.take(", ").or_else(|| text.take(" "))?;
+            Self::on(days(text.number(4, 4)?, month, day)?)
+        } else if let Some(year) = text.number(4, 4) {
+            let separator = text.any(&["-", "/", "."])?;
+            // Three numbers such as 2026.1.5 are more often a release.
+            let least = if separator == "." { 2 } else { 1 };
+            let month = text.number(least, 2)?;
+            text.take(separator)?;
+            Self::on(days(year, month, text.number(least, 2)?)?)
+        } else {
+            let (first, separator) = (text.number(1, 2)?, text.any(&["-", "/", ".", " "])?);
+            let named = text.month();
+            let second = named.or_else(|| text.number(1, 2).filter(|_| separator != " "))?;
+            text.take(separator)?;
+            let year = text.number(4, 4)?;
+            let (day_first, month_first) = (days(year, second, first), days(year, first, second));
+            if named.is_some() || separator == "." {
+                Self::on(day_first?)
+            } else {
+                Self { day_first, month_first, ..Self::on(day_first.or(month_first)?) }
+            }
+        };
+        date.with_clock(text)
+    }
+
+    fn with_clock(self, mut text: Text) -> Option<Self> {
+        if text.0.is_empty() {
+            return Some(self);
+        }
+        text.any(&["T", " ", ", "])?;
+        let nanos = text.clock()?;
+        let offset = if text.0.is_empty() { None } else { Some(text.offset()?) };
+        let nanos = nanos - offset.unwrap_or(0);
+        text.0.is_empty().then_some(Self { nanos, has_clock: true, has_zone: offset.is_some(), ..self })
+    }
+}
+
+/// A time of day, in nanoseconds.
+pub fn time_of_day(text: &str) -> Option<i64> {
+    let mut text = Text(text);
+    text.clock().filter(|_| text.0.is_empty())
+}
+
+#[inline(always)]
+fn pair(tens: u8, ones: u8) -> Option<u32> {
+    let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
+    (tens.max(ones) < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
+}
+
+#[inline(always)]
+fn days(year: u32, month: u32, day: u32) -> Option<i32> {
+    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days())
+}
+
+#[inline(always)]
+fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
+    (hour < 24 && minute < 60 && second < 60).then(|| i64::from(hour * 3600 + minute * 60 + second) * SECOND)
+}
+
+fn since_midnight(time: NaiveTime) -> i64 {
+    i64::from(time.num_seconds_from_midnight()) * SECOND + i64::from(time.nanosecond())
+}
+
+/// What is left to read. Its simple steps consume nothing when they fail.
+struct Text<'a>(&'a str);
+
+impl Text<'_> {
+    fn take<'w>(&mut self, word: &'w str) -> Option<&'w str> {
+        let (start, rest) = self.0.split_at_checked(word.len())?;
+        start.eq_ignore_ascii_case(word).then(|| {
+            self.0 = rest;
+            word
+        })
+    }
+
+    fn any<'w>(&mut self, words: &[&'w str]) -> Option<&'w str> {
+        words.iter().find_map(|word| self.take(word))
+    }
+
+    fn number(&mut self, least: usize, most: usize) -> Option<u32> {
+        let (digits, rest) = self.0.split_at(self.0.bytes().take(most).take_while(u8::is_ascii_digit).count());
+        let number = digits.parse().ok().filter(|_| digits.len() >= least)?;
+        self.0 = rest;
+        Some(number)
+    }
+
+    fn month(&mut self) -> Option<u32> {
+        let (name, rest) = self.0.split_at(self.0.bytes().take_while(u8::is_ascii_alphabetic).count());
+        let month = name.parse::<Month>().ok()?;
+        self.0 = rest;
+        Some(month.number_from_month())
+    }
+
+    fn clock(&mut self) -> Option<i64> {
+        let mut hour = self.number(1, 2)?;
+        self.take(":")?;
+        let minute = self.number(2, 2)?;
+        let (mut second, mut nanos) = (0, 0);
+        if self.take(":").is_some() {
+            second = self.number(2, 2)?;
+            if self.any(&[".", ","]).is_some() {
+                let before = self.0.len();
+                nanos = self.number(1, 9)? * 10_u32.pow(9 - (before - self.0.len()) as u32);
+            }
+        }
+        if let Some(half) = self.any(&[" am", " pm", "am", "pm"]) {
+            hour = (1..=12).contains(&hour).then(|| hour % 12 + if half.ends_with("pm") { 12 } else { 0 })?;
+        }
+        Some(clock(hour, minute, second)? + i64::from(nanos))
+    }
+
+    fn offset(&mut self) -> Option<i64> {
+        self.take(" ");
+        if self.any(&["Z", "UTC", "GMT"]).is_some() {
+            return Some(0);
+        }
+        let (sign, hours) = (self.any(&["+", "-"])?, self.number(2, 2)?);
+        let minutes = if self.take(":").is_some() { self.number(2, 2)? } else { self.number(2, 2).unwrap_or(0) };
+        clock(hours, minutes, 0).map(|nanos| if sign == "-" { -nanos } else { nanos })
+    }
+}

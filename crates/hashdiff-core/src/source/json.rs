@@ -1,0 +1,73 @@
+//! JSON Lines.
+
+use hashdiff_checksum::fold_name;
+
+use super::cell::{Member, Objects, members, unquote};
+use super::text::{BadRow, Batch, Chunk, Chunks, Collector, Lines, Origin, after_lines, check_names};
+use crate::{Error, ErrorKind, Result};
+
+/// Reads one file into `collector`.
+pub(super) fn read(mut chunks: Chunks, origin: &Origin, collector: &Collector) -> Result<()> {
+    let start = chunks.peek()?;
+    let skipped = after_lines(start.as_bytes(), collector.options.skip_rows);
+    if start[skipped..].trim_start().starts_with('[') {
+        let message = format!("{} is a JSON array, not an object on each line", origin.name);
+        return Err(Error::new(ErrorKind::BadInput, message).with_hint("convert it with jq -c '.[]'"));
+    }
+    chunks.skip(skipped);
+    collector.read(origin, chunks, None, |chunk| batch(chunk, collector))
+}
+
+fn batch(chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {
+    let (mut objects, mut lines, mut found, mut rest) = (Objects::default(), Lines::default(), Vec::new(), chunk.text);
+    while !rest.is_empty() {
+        let text;
+        (text, rest) = rest.split_at(after_lines(rest.as_bytes(), 1));
+        let text = text.trim_ascii();
+        match members(text, &mut found) {
+            Ok(()) => {
+                objects.push(&found, &collector.options.null)?;
+                lines.push(chunk.line);
+            }
+            Err(_) if text.is_empty() => {}
+            Err(error) => chunk.set_aside(bad_row(text, chunk.line, &error, &found, collector.key))?,
+        }
+        chunk.line += 1;
+    }
+    let mut batch = Batch { lines, ..Batch::default() };
+    // What fails from here on concerns the chunk as a whole.
+    let line_count = std::mem::take(&mut chunk.line);
+    for (name, values) in objects.finish() {
+        let finished = values.finish(chunk.place, 0, collector.options);
+        let (cells, profile) = finished.map_err(|error| error.context(format!("from here on, in column {name}")))?;
+        batch.names.push(name);
+        batch.columns.push(cells);
+        batch.profiles.push(profile);
+    }
+    check_names(&batch.names)?;
+    chunk.line = line_count;
+    Ok(batch)
+}
+
+fn bad_row(text: &str, line: u64, error: &serde_json::Error, found: &[Member], key: &[String]) -> BadRow {
+    let cause = error.to_string();
+    let cause = cause.split(" at line ").next().unwrap_or_default();
+    let reason = format!("it is not a JSON object ({cause} at byte {})", error.column());
+    // The last value may have been cut short, and a second object may hide another key.
+    let is_followed = |value: &str| {
+        let end = value.as_ptr().addr() + value.len() - text.as_ptr().addr();
+        text[end..].trim_start().starts_with(',')
+    };
+    let cell = |part: &String| {
+        let is_part = |name| unquote(name).is_ok_and(|name| fold_name(&name) == fold_name(part));
+        let (name, value) = found.iter().find(|(name, _)| is_part(name))?;
+        let is_sure = is_followed(value.get()) && value.get() != "null" && text.matches(name.get()).count() == 1;
+        Some(unquote(value).ok().filter(|_| is_sure)?.into_owned())
+    };
+    BadRow {
+        line,
+        error: Error::new(ErrorKind::BadInput, reason).with_hint("each line must hold one whole object"),
+        text: text.to_owned(),
+        key: key.iter().map(cell).collect(),
+    }
+}

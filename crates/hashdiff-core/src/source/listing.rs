@@ -1,0 +1,106 @@
+//! The files that a path, folder or glob stands for.
+
+use glob::{MatchOptions, Pattern};
+
+use crate::storage::{File, Location};
+use crate::{Error, ErrorKind, Resources, Result};
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const MATCHING: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
+/// The files of a source, in the order of their paths. Fails if there are none.
+///
+/// Within a folder or glob, names that start with `_` or `.` are skipped, as writers use them for markers and
+/// unfinished work.
+pub fn expand(source: &str, resources: &Resources) -> Result<Vec<File>> {
+    // A name that exists is taken as it stands, even if it holds brackets.
+    let mut files = files_at(source, resources)?;
+    if files.is_empty() && source.contains(WILDCARDS) {
+        files = if source.contains("://") { glob_store(source, resources)? } else { glob_disk(source, resources)? };
+    }
+    if files.is_empty() {
+        let is_place = source.contains(WILDCARDS) || std::path::Path::new(source).is_dir();
+        let problem = if is_place { "has no files" } else { "does not exist" };
+        return Err(Error::new(ErrorKind::NotFound, format!("{source} {problem}")));
+    }
+    Ok(files)
+}
+
+fn files_at(path: &str, resources: &Resources) -> Result<Vec<File>> {
+    let location = Location::parse(path, resources)?;
+    match location.file()? {
+        Some(file) => Ok(vec![file]),
+        None => Ok(visible_files(&location, |_| true)?),
+    }
+}
+
+fn visible_files(folder: &Location, wanted: impl Fn(&str) -> bool) -> Result<Vec<File>> {
+    let mut files = Vec::new();
+    for file in folder.list()? {
+        let path = folder.relative(file.location().path()).unwrap_or_default();
+        if path.starts_with("_delta_log/") {
+            let message = format!("{folder} is a Delta table, whose files also hold rows that it has removed");
+            return Err(Error::new(ErrorKind::Unsupported, message).with_hint("name the table's own folder"));
+        }
+        if !is_hidden(&path) && wanted(&path) {
+            files.push(file);
+        }
+    }
+    Ok(files)
+}
+
+fn is_hidden(path: &str) -> bool {
+    path.split('/').any(|name| name.starts_with('.') || name.starts_with('_') && !name.contains('='))
+}
+
+/// A glob's folder, with its slash, and the pattern below it.
+fn split_glob(glob: &str) -> (&str, &str) {
+    let literal = &glob[..glob.find(WILDCARDS).unwrap_or(glob.len())];
+    glob.split_at(literal.rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// Walks only the folders that the pattern can match, where a store must list everything.
+fn glob_disk(glob: &str, resources: &Resources) -> Result<Vec<File>> {
+    let (folder, pattern) = split_glob(glob);
+    let mut files = Vec::new();
+    for path in glob::glob_with(glob, MATCHING).map_err(|error| bad_glob(glob, &error))? {
+        let path = path.map_err(|error| Error::from(std::io::Error::from(error)).context(glob))?;
+        let path = path.to_string_lossy();
+        let below = path.strip_prefix(folder).or(path.strip_prefix(folder.trim_start_matches("./"))).unwrap_or(pattern);
+        if !is_hidden(below) {
+            files.extend(files_at(&format!("{folder}{below}"), resources)?);
+        }
+    }
+    files.sort_by(|a, b| a.location().path().cmp(b.location().path()));
+    files.dedup_by(|a, b| a.location().path() == b.location().path());
+    Ok(files)
+}
+
+fn glob_store(glob: &str, resources: &Resources) -> Result<Vec<File>> {
+    let (folder, pattern) = split_glob(glob);
+    let pattern = Pattern::new(pattern.trim_end_matches('/')).map_err(|error| bad_glob(glob, &error))?;
+    visible_files(&Location::parse(folder, resources)?, |path| {
+        let mut ends = path.match_indices('/').map(|(slash, _)| slash).chain([path.len()]);
+        ends.any(|end| pattern.matches_with(&path[..end], MATCHING))
+    })
+}
+
+fn bad_glob(glob: &str, error: &glob::PatternError) -> Error {
+    Error::new(ErrorKind::NotFound, format!("{glob} does not exist, and is not a glob: {}", error.msg))
+}
+
+/// A column's name and value, from a folder called `name=value`.
+pub(super) type Partition = (String, Option<String>);
+
+/// The Hive partitions of a file. Those that `source` itself spells out are not columns, so that two can be compared.
+pub(super) fn partitions(source: &str, file: &File) -> Vec<Partition> {
+    let path = file.location().to_string();
+    let in_glob = || path.strip_prefix(split_glob(source).0).filter(|_| source.contains(WILDCARDS));
+    let below = path.strip_prefix(source).or_else(in_glob).unwrap_or_default();
+    let folders = below.rsplit_once('/').map_or("", |(folders, _)| folders);
+    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
+    let pairs = folders.split('/').filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty());
+    let is_null = |value| matches!(value, "" | "__HIVE_DEFAULT_PARTITION__");
+    pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
+}

@@ -1,0 +1,204 @@
+//! Sources: the files, streams and databases that people have, as sides.
+//!
+//! `docs/sources.md` gives the rules by which each is read.
+
+mod cell;
+mod csv;
+mod format;
+mod ipc;
+mod json;
+mod limits;
+mod listing;
+mod options;
+pub mod postgres;
+mod rejects;
+mod stream;
+mod text;
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, StringArray};
+use arrow::datatypes::{Field, FieldRef};
+use hashdiff_checksum::fold_name;
+
+pub use format::Format;
+pub(crate) use format::{Compression, Extension};
+pub use limits::{MAX_COLUMNS, MAX_NESTING, MAX_ROW_BYTES};
+pub use listing::expand;
+pub use options::ReadOptions;
+pub use postgres::redact;
+pub use rejects::Rejects;
+
+use self::cell::Profile;
+use self::stream::Stream;
+use self::text::{Chunks, Collector, Origin};
+use crate::parquet::ParquetSide;
+use crate::side::{SideRef, concat, conform, with_constants};
+use crate::storage::{File, Location};
+use crate::{Error, ErrorKind, Resources, Result};
+
+/// A source that is ready to be scanned.
+#[derive(Clone, Debug)]
+pub struct Opened {
+    /// Its rows.
+    pub side: SideRef,
+    /// The rows that `--max-rejects` set aside, if there were any.
+    pub rejects: Option<Rejects>,
+}
+
+/// Opens a file, folder, glob, PostgreSQL table or query, or standard input as `-`.
+///
+/// `key` may be empty. It finds the header of delimited text, and the keys of rows that are set aside.
+/// Everything but Parquet is read here, once, and kept in memory or on disk.
+pub fn open(source: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<Opened> {
+    if postgres::is_url(source) {
+        Ok(Opened { side: postgres::open(source, resources)?, rejects: None })
+    } else if source == "-" {
+        open_stream("standard input", std::io::stdin(), key, options, resources)
+    } else if std::fs::metadata(source).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
+        let pipe = std::fs::File::open(source).map_err(|error| Error::from(error).context(source))?;
+        open_stream(source, pipe, key, options, resources)
+    } else {
+        open_files(source, expand(source, resources)?, key, options, resources)
+    }
+}
+
+/// Opens files as one table, whose columns are united by name.
+///
+/// If `name` is the folder or glob that they were found by, the Hive partitions below it become columns.
+pub fn open_files(
+    name: &str,
+    files: Vec<File>,
+    key: &[String],
+    options: &ReadOptions,
+    resources: &Resources,
+) -> Result<Opened> {
+    options.check()?;
+    let origin = |(index, file): (usize, &File)| Origin {
+        index,
+        name: file.location().to_string(),
+        partitions: listing::partitions(name, file),
+    };
+    let origins: Vec<_> = files.iter().enumerate().map(origin).collect();
+    let formats = origins.iter().map(|origin| format_of(&origin.name, options).ok_or_else(|| unknown(&origin.name)));
+    let formats = formats.collect::<Result<Vec<_>>>()?;
+    let collector = Collector::new(key, options, resources);
+    let sides = resources.run(files.len(), |index| {
+        let (file, origin) = (&files[index], &origins[index]);
+        match formats[index] {
+            Format::Parquet => Ok(Some(Arc::new(ParquetSide::open(file.clone(), resources)?) as SideRef)),
+            Format::Arrow => ipc::open(file, &origin.name, resources).map(Some),
+            text => read_text(Box::new(file.open(&[])?), text, origin, &collector).map(|()| None),
+        }
+    })?;
+    let text_files: Vec<_> =
+        files.into_iter().zip(&sides).filter_map(|(file, side)| side.is_none().then_some(file)).collect();
+    let typed = sides.into_iter().zip(&origins).filter_map(|(side, origin)| Some((side?, origin)));
+    let mut sides = with_partitions(typed.collect(), options)?;
+    let mut rejects = None;
+    if sides.is_empty() || !text_files.is_empty() {
+        let text = finish_text(name, collector, text_files, resources)?;
+        sides.push(text.side);
+        rejects = text.rejects;
+    }
+    let side = match &sides[..] {
+        [only] if only.name() == name => only.clone(),
+        _ => concat(name, sides, resources)?,
+    };
+    limits::check_schema(side.schema()).map_err(|error| error.context(name))?;
+    Ok(Opened { side, rejects })
+}
+
+/// Opens bytes that can be read only once. They are CSV unless they, `name` or the options say otherwise.
+pub fn open_stream(
+    name: &str,
+    input: impl std::io::Read + Send + 'static,
+    key: &[String],
+    options: &ReadOptions,
+    resources: &Resources,
+) -> Result<Opened> {
+    options.check()?;
+    let (start, mut input) = stream::peek(Box::new(input)).map_err(|error| error.context(name))?;
+    let format = format_of(name, options).or(Format::announced_by(&start)).unwrap_or(Format::Csv);
+    if let Format::Parquet | Format::Arrow = format {
+        // These are read from their ends.
+        let mut copy = tempfile::NamedTempFile::new()?;
+        std::io::copy(&mut input, &mut copy).map_err(|error| Error::from(error).context(name))?;
+        let location = Location::parse(&copy.path().to_string_lossy(), resources)?;
+        let file = File::immutable(location, copy.as_file().metadata()?.len());
+        let side = match format {
+            Format::Parquet => {
+                let side = ParquetSide::open(file, resources).map_err(|error| error.context(name))?;
+                ipc::copy_of(&side, name, resources)?
+            }
+            _ => ipc::open(&file, name, resources)?,
+        };
+        limits::check_schema(side.schema()).map_err(|error| error.context(name))?;
+        return Ok(Opened { side, rejects: None });
+    }
+    let collector = Collector::new(key, options, resources);
+    read_text(input, format, &Origin::only(name), &collector)?;
+    finish_text(name, collector, Vec::new(), resources)
+}
+
+/// A telling extension wins, so that `--input-format` can describe one side of a diff and leave the other.
+fn format_of(name: &str, options: &ReadOptions) -> Option<Format> {
+    let extension = Extension::of(name);
+    let is_delimited = matches!(extension.name.as_str(), "txt" | "psv" | "dsv") || options.delimiter.is_some();
+    extension.format().or(options.input_format).or(is_delimited.then_some(Format::Csv))
+}
+
+fn unknown(name: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, format!("the name of {name} does not tell a format that can be read"))
+        .with_hint("give --input-format csv, tsv, jsonl, parquet or arrow, or leave the file out with a glob")
+}
+
+fn read_text(input: Stream, format: Format, origin: &Origin, collector: &Collector) -> Result<()> {
+    let encoding = collector.options.text_encoding()?;
+    let text = stream::decompress(input).and_then(|input| stream::decode(input, encoding));
+    let chunks = Chunks::new(origin, text.map_err(|error| error.context(&origin.name))?);
+    match format {
+        Format::Jsonl => json::read(chunks, origin, collector),
+        _ => csv::read(chunks, format, origin, collector),
+    }
+}
+
+fn finish_text(name: &str, collector: Collector, files: Vec<File>, resources: &Resources) -> Result<Opened> {
+    let (key, options) = (collector.key, collector.options);
+    let (side, bad_rows) = collector.finish(name, files)?;
+    let rejects = Rejects::new(&bad_rows, &side, key, options, resources)?;
+    let side: SideRef = Arc::new(side);
+    if side.schema().fields().is_empty() {
+        return Err(Origin::only(name).empty());
+    }
+    Ok(Opened { side, rejects })
+}
+
+/// Adds to each side the partitions that it has no column for, each in the type that loses nothing in any folder.
+fn with_partitions(sides: Vec<(SideRef, &Origin)>, options: &ReadOptions) -> Result<Vec<SideRef>> {
+    let mut constants = vec![Vec::<(FieldRef, ArrayRef)>::new(); sides.len()];
+    let mut names: Vec<_> = Vec::new();
+    for (name, _) in sides.iter().flat_map(|(_, origin)| &origin.partitions) {
+        if !names.iter().any(|known: &&String| fold_name(known) == fold_name(name)) {
+            names.push(name);
+        }
+    }
+    for name in names {
+        let is_it = |other: &str| fold_name(other) == fold_name(name);
+        let value = |origin: &Origin| origin.partitions.iter().find(|(other, _)| is_it(other))?.1.clone();
+        let cells: StringArray = sides.iter().map(|(_, origin)| value(origin)).collect();
+        let profile = Profile::of(&cells, options);
+        let (data_type, proofs) = profile.data_type(options);
+        let values = match profile.reading(options, false).parse(&cells, &data_type) {
+            Ok(values) if proofs.is_empty() => conform(&values, &data_type)?,
+            _ => Arc::new(cells),
+        };
+        let field = Arc::new(Field::new(name, values.data_type().clone(), true));
+        for (index, (side, _)) in sides.iter().enumerate() {
+            if !side.schema().fields().iter().any(|field| is_it(field.name())) {
+                constants[index].push((field.clone(), values.slice(index, 1)));
+            }
+        }
+    }
+    Ok(sides.into_iter().zip(constants).map(|((side, _), constants)| with_constants(side, constants)).collect())
+}

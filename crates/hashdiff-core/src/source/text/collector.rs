@@ -1,0 +1,248 @@
+//! Gathering the text of all of a source's files, and typing it as one table.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::datatypes::{DataType, Field, Schema};
+use hashdiff_checksum::fold_name;
+use parking_lot::Mutex;
+
+use super::edges::{self, Edge};
+use super::side::{Cells, Column, Piece, TextSide};
+use super::{BadRow, Chunk, Chunks, Origin};
+use crate::side::SpoolWriter;
+use crate::source::cell::{Profile, Proof, Reading};
+use crate::source::csv::Dialect;
+use crate::source::{ReadOptions, limits};
+use crate::storage::File;
+use crate::{Error, ErrorKind, Resources, Result};
+
+/// The line of each row of a batch, counted from the batch's first.
+#[derive(Default)]
+pub struct Lines {
+    rows: usize,
+    /// The rows from which lines run further ahead of rows, and by how much.
+    leads: Vec<(usize, u64)>,
+}
+
+impl Lines {
+    /// Rows that take a line each.
+    pub fn consecutive(rows: usize) -> Self {
+        Self { rows, leads: Vec::new() }
+    }
+
+    #[inline]
+    pub fn push(&mut self, line: u64) {
+        let lead = line - self.rows as u64;
+        if lead != self.leads.last().map_or(0, |(_, lead)| *lead) {
+            self.leads.push((self.rows, lead));
+        }
+        self.rows += 1;
+    }
+
+    pub fn of(&self, row: usize) -> u64 {
+        let before = &self.leads[..self.leads.partition_point(|(from, _)| *from <= row)];
+        row as u64 + before.last().map_or(0, |(_, lead)| *lead)
+    }
+}
+
+/// Rows that have been split into columns.
+#[derive(Default)]
+pub struct Batch {
+    pub names: Vec<String>,
+    pub columns: Vec<StringArray>,
+    /// Of all rows but the edges.
+    pub profiles: Vec<Profile>,
+    pub lines: Lines,
+    /// The rows that are the first or last of their file, and may not be data.
+    pub edges: Vec<usize>,
+}
+
+/// Refuses names that cannot be told apart.
+pub fn check_names(names: &[String]) -> Result<()> {
+    limits::check_columns(names.len())?;
+    if names.iter().any(|name| name.contains('\0')) {
+        return Err(Error::new(ErrorKind::BadInput, "a column's name holds a NUL character")
+            .with_hint("name the encoding if it is not UTF-8, as in --encoding utf-16le"));
+    }
+    let mut seen = HashSet::new();
+    let repeated = names.iter().enumerate().find(|(position, name)| !seen.insert(fold_name(&label(name, *position))));
+    repeated.map_or(Ok(()), |(position, name)| {
+        Err(Error::new(ErrorKind::Schema, format!("the column {} is named twice", label(name, position)))
+            .with_hint("give each column its own name; letter case and outer spaces do not count"))
+    })
+}
+
+fn label(name: &str, position: usize) -> String {
+    if name.trim().is_empty() { format!("column_{}", position + 1) } else { name.trim().to_owned() }
+}
+
+/// A column, as far as it has been seen.
+pub(super) struct Seen {
+    /// The place of the first batch to have it, and its position there.
+    first: (usize, usize),
+    pub name: String,
+    is_named: bool,
+    pub profile: Profile,
+}
+
+#[derive(Default)]
+struct State {
+    columns: Vec<Seen>,
+    by_name: HashMap<String, usize>,
+    pieces: Vec<Piece>,
+    edges: Vec<Edge>,
+    bad_rows: Vec<(Origin, BadRow)>,
+}
+
+/// Collects text from any number of threads.
+pub struct Collector<'a> {
+    pub key: &'a [String],
+    pub options: &'a ReadOptions,
+    resources: &'a Resources,
+    spool: SpoolWriter,
+    state: Mutex<State>,
+}
+
+impl<'a> Collector<'a> {
+    pub fn new(key: &'a [String], options: &'a ReadOptions, resources: &'a Resources) -> Self {
+        Self { key, options, resources, spool: SpoolWriter::new(resources), state: Mutex::default() }
+    }
+
+    /// Adds a file, whose chunks `split` turns into columns.
+    pub fn read(
+        &self,
+        origin: &Origin,
+        chunks: Chunks,
+        dialect: Option<Dialect>,
+        split: impl Fn(&mut Chunk) -> Result<Batch> + Sync,
+    ) -> Result<()> {
+        let work = |chunk: &mut Chunk| self.store(origin, chunk.place, split(chunk)?);
+        let outcomes = chunks.each(dialect, self.options, self.resources, work)?;
+        let mut state = self.state.lock();
+        for outcome in outcomes {
+            state.pieces.extend(outcome.result.map(|piece| Piece { first_line: Some(outcome.first_line), ..piece }));
+            state.bad_rows.extend(outcome.bad_rows.into_iter().map(|row| (origin.clone(), row)));
+        }
+        Ok(())
+    }
+
+    /// Adds rows after those of the same `origin`. They are known by their numbers unless they have a `first_line`.
+    pub fn push(&self, origin: &Origin, first_line: Option<u64>, batch: Batch) -> Result<()> {
+        let piece = self.store(origin, origin.place(0), batch)?;
+        self.state.lock().pieces.extend(piece.map(|piece| Piece { first_line, ..piece }));
+        Ok(())
+    }
+
+    /// A batch of cells that may be of any type.
+    pub fn untyped_batch(&self, chunk: &Chunk, names: Vec<String>, columns: Vec<StringArray>, lines: Lines) -> Batch {
+        let start = usize::from(chunk.is_first).min(lines.rows);
+        let end = lines.rows.saturating_sub(usize::from(chunk.is_last)).max(start);
+        let profiles =
+            columns.iter().map(|cells| Profile::of(&cells.slice(start, end - start), self.options)).collect();
+        Batch { names, columns, profiles, edges: (0..start).chain(end..lines.rows).collect(), lines }
+    }
+
+    fn store(&self, origin: &Origin, place: usize, mut batch: Batch) -> Result<Option<Piece>> {
+        let rows = batch.lines.rows;
+        for (name, value) in &origin.partitions {
+            if !batch.names.iter().any(|known| fold_name(known) == fold_name(name)) {
+                let cells: StringArray = std::iter::repeat_n(value.as_deref(), rows).collect();
+                batch.names.push(name.clone());
+                batch.profiles.push(Profile::of(&cells.slice(0, rows.min(1)), self.options));
+                batch.columns.push(cells);
+            }
+        }
+        let mut state = self.state.lock();
+        let named = batch.names.iter().zip(batch.profiles).enumerate();
+        let ids: Vec<_> =
+            named.map(|(position, (name, profile))| state.see(name, (place, position), profile)).collect();
+        limits::check_columns(state.columns.len())?;
+        state.edges.extend(batch.edges.iter().map(|&row| Edge::new(place, row, &ids, &batch.columns)));
+        let mut slots = vec![None; state.columns.len()];
+        drop(state);
+        if rows == 0 {
+            return Ok(None);
+        }
+        ids.iter().enumerate().for_each(|(slot, &id)| slots[id] = Some(slot));
+        let columns = batch.columns.into_iter().map(|cells| Arc::new(cells) as ArrayRef).collect();
+        let field = Arc::new(Field::new("", DataType::Utf8, true));
+        let schema = Schema::new(vec![field; ids.len()]);
+        let counted = RecordBatchOptions::new().with_row_count(Some(rows));
+        self.spool.push(place, RecordBatch::try_new_with_options(schema.into(), columns, &counted)?)?;
+        Ok(Some(Piece { place, origin: origin.name.as_str().into(), first_line: None, lines: batch.lines, slots }))
+    }
+
+    /// The side that holds everything, and the rows that were set aside, both in the order of the files.
+    pub fn finish(self, name: &str, files: Vec<File>) -> Result<(TextSide, Vec<(Origin, BadRow)>)> {
+        let (options, resources) = (self.options, self.resources);
+        let State { mut columns, mut pieces, mut edges, mut bad_rows, .. } = self.state.into_inner();
+        pieces.sort_by_key(|piece| piece.place);
+        edges.sort_by_key(|edge| (edge.place, edge.row));
+        bad_rows.sort_by_key(|(origin, row)| (origin.index, row.line));
+        let cells = Cells { spool: self.spool.finish(name, Schema::empty().into()), pieces, files };
+        let doubts = edges::judge(edges, &mut columns, &cells, self.key, options);
+        let beside_commas = columns.iter().any(|column| column.profile.has_decimal_commas());
+        let mut kept: Vec<_> = columns.iter().enumerate().collect();
+        kept.retain(|(_, column)| column.is_named || column.profile.filled > 0);
+        kept.sort_by_key(|(_, column)| column.first);
+        let typed = kept.into_iter().map(|(id, Seen { name, profile, .. })| {
+            let reading = profile.reading(options, beside_commas);
+            let (mut data_type, proofs) = profile.data_type(options);
+            for proof in proofs {
+                if !holds(proof, id, profile, &reading, &cells, resources)? {
+                    data_type = DataType::Utf8;
+                }
+            }
+            Ok(Column {
+                id,
+                name: name.clone(),
+                data_type,
+                reading,
+                is_inferred: true,
+                doubt: doubts.get(&id).cloned(),
+            })
+        });
+        let columns = typed.collect::<Result<_>>()?;
+        Ok((TextSide::new(Arc::new(cells), columns), bad_rows))
+    }
+}
+
+fn holds(
+    proof: Proof,
+    id: usize,
+    profile: &Profile,
+    reading: &Reading,
+    cells: &Cells,
+    resources: &Resources,
+) -> Result<bool> {
+    let passes = 1 + profile.filled / (1 + resources.memory_limit() / 4 / Proof::BYTES_PER_CELL).max(1 << 18) as u64;
+    proof.holds(reading, passes, |each| {
+        for part in 0..cells.pieces.len() {
+            resources.check_cancelled()?;
+            for rows in cells.scan(part, &[id], None)? {
+                rows?.columns.iter().filter(|cells| !cells.is_empty()).for_each(|cells| each(cells.as_string()));
+            }
+        }
+        Ok(())
+    })
+}
+
+impl State {
+    fn see(&mut self, name: &str, at: (usize, usize), profile: Profile) -> usize {
+        let (is_named, name) = (!name.trim().is_empty(), label(name, at.1));
+        let id = *self.by_name.entry(fold_name(&name)).or_insert(self.columns.len());
+        match self.columns.get_mut(id) {
+            None => self.columns.push(Seen { first: at, name, is_named, profile }),
+            Some(column) => {
+                column.profile.merge(profile);
+                column.is_named |= is_named;
+                if at < column.first {
+                    (column.first, column.name) = (at, name);
+                }
+            }
+        }
+        id
+    }
+}
