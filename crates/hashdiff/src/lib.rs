@@ -6,5 +6,5 @@ mod sql;
 
 pub use datafusion;
 pub use error::{from_engine, to_engine};
-pub use hashdiff_core::{Error, ErrorKind, Result};
+pub use hashdiff_core::{ByteSize, Error, ErrorKind, Resources, Result, plural};
 pub use sql::{register, sql};

@@ -1,0 +1,4 @@
+//! Tests that run the `hashdiff` program.
+#![cfg(test)]
+
+mod shell;

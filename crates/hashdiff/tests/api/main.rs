@@ -1,0 +1,5 @@
+//! Tests of the public API.
+#![cfg(test)]
+
+mod functions;
+mod slt;
