@@ -185,7 +185,6 @@ impl Meeting<'_> {
         use Family::*;
         let (a, b) = (&old.data_type, &new.data_type);
         let mut found = match (old.family(), new.family()) {
-            (Text, Binary) if !old.inferred => vec![DataType::Utf8, DataType::Binary],
             (Binary, Text) if self.old_is_stored => vec![a.clone(), DataType::Binary],
             (Binary, Text) | (Text, Binary) => vec![DataType::Utf8, DataType::Binary],
             (Text, _) if new.inferred => vec![DataType::Utf8],
@@ -193,6 +192,8 @@ impl Meeting<'_> {
             (_, Text) if old.inferred && !self.old_is_stored => vec![DataType::Utf8],
             (Text, _) => vec![b.clone()],
             (_, Text) => vec![a.clone()],
+            // Widened, the float that was written as 0.1 would no longer equal that text.
+            (Float, Float) if old.inferred != new.inferred && holds(a, b) == old.inferred => Vec::new(),
             (x, y) if x.is_number() && y.is_number() => number_candidates(a, b),
             (Date, Timestamp) | (Timestamp, Date) => {
                 let (time, date) = if old.family() == Date { (b, a) } else { (a, b) };
@@ -269,6 +270,8 @@ impl Meeting<'_> {
         let passes = |check| objection(check).map(|found| found.is_none());
         if old.inferred && new.inferred && !self.old_is_stored && !old.family().is_nested() && !new.family().is_nested()
         {
+            // A spelling that is ambiguous even in its own file is refused, not passed off as text.
+            [old, new].iter().try_for_each(|values| values.scan(None, self.resources, |_| Ok(())))?;
             return Ok(Some(DataType::Utf8));
         }
         let is_empty = |values: &Values<'_>| {
