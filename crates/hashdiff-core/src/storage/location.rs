@@ -6,9 +6,10 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, ObjectStoreScheme};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use url::Url;
 
+use super::cloud::{self, Address};
 use super::{File, SyncedFileSystem, block_on};
 use crate::{Error, ErrorKind, Resources, Result};
 
@@ -28,12 +29,15 @@ impl Location {
             Error::new(ErrorKind::InvalidOption, format!("'{text}' is not a usable path or URL: {cause}"))
         };
         let url = if text.contains("://") {
-            Url::parse(text).map_err(|cause| invalid(&cause))?
+            check_no_secret(text)?;
+            // In an object's name or a glob, these are characters like any other.
+            Url::parse(&text.replace('?', "%3F").replace('#', "%23")).map_err(|cause| invalid(&cause))?
         } else {
             let path = resolve(&std::path::absolute(text).map_err(|cause| invalid(&cause))?);
             Url::from_file_path(path).map_err(|()| invalid(&"it is not absolute"))?
         };
-        let path = Path::from_url_path(url.path()).map_err(|cause| invalid(&cause))?;
+        let path = Address::of(&url).map_or(url.path(), |address| address.path);
+        let path = Path::from_url_path(path).map_err(|cause| invalid(&cause))?;
         let store = match resources.stores().and_then(|stores| stores(&url)) {
             Some(store) => store,
             None => Self::store_for(&url)?,
@@ -43,14 +47,11 @@ impl Location {
 
     /// The store behind a URL, set up from its cloud's usual environment variables.
     pub fn store_for(url: &Url) -> Result<Arc<dyn ObjectStore>> {
-        let scheme = ObjectStoreScheme::parse(url).map(|(scheme, _)| scheme);
-        Ok(match scheme.ok().filter(|_| !url.scheme().starts_with("http")) {
-            Some(ObjectStoreScheme::Local) => Arc::new(SyncedFileSystem::default()),
-            _ => {
-                let message = format!("cannot open {}:// locations", url.scheme());
-                return Err(Error::new(ErrorKind::Unsupported, message).with_hint("use a local path"));
-            }
-        })
+        match Address::of(url) {
+            Some(address) => address.shared_store(),
+            None if url.scheme() == "file" && url.host().is_none() => Ok(Arc::new(SyncedFileSystem::default())),
+            None => Err(cloud::unsupported(url)),
+        }
     }
 
     /// The location at a relative path, such as `a/b.parquet`, below this one.
@@ -89,6 +90,9 @@ impl Location {
 
     /// The file that is here now, if there is one.
     pub fn file(&self) -> Result<Option<File>> {
+        if self.path.as_ref().is_empty() {
+            return Ok(None);
+        }
         match block_on(self.store.head(&self.path)) {
             Ok(meta) => Ok(Some(File::new(self.clone(), meta))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -130,6 +134,20 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.shown)
     }
+}
+
+/// A location is shown in messages and recorded in tables, so its URL may hold no password or signature.
+fn check_no_secret(url: &str) -> Result<()> {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let authority = rest.split('/').next().unwrap_or_default();
+    let has_password = authority.rsplit_once('@').is_some_and(|(user, _)| user.contains(':'));
+    let query = rest.split_once('?').map_or(String::new(), |(_, query)| query.to_ascii_lowercase());
+    if has_password || ["sig=", "signature=", "password="].iter().any(|secret| query.contains(secret)) {
+        let message = format!("a URL that starts with {scheme}:// has a password or signature in it");
+        return Err(Error::new(ErrorKind::InvalidOption, message)
+            .with_hint("give credentials in the store's environment variables instead"));
+    }
+    Ok(())
 }
 
 /// Resolves the links and `..` in as much of a path as exists, since object paths can hold neither.

@@ -1,5 +1,6 @@
 //! Files on disk and in object stores, behind blocking calls.
 
+mod cloud;
 mod file;
 mod local;
 mod location;
@@ -7,6 +8,7 @@ mod upload;
 
 use std::sync::{Arc, LazyLock};
 
+pub use cloud::cloud_store;
 pub(crate) use file::read_exact_at;
 pub use file::{File, FileReader};
 pub use local::SyncedFileSystem;
