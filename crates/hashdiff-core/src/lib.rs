@@ -2,6 +2,8 @@
 //!
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
+pub mod definition;
+pub mod diff;
 mod error;
 pub mod output;
 pub mod parquet;
@@ -9,8 +11,12 @@ mod resources;
 pub mod side;
 pub mod source;
 mod spill;
+pub mod spill;
 pub mod storage;
 pub mod types;
+pub mod system;
+mod time;
 
 pub use error::{Error, ErrorKind, Result, plural};
 pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources};
+pub use time::Time;

@@ -4,10 +4,12 @@ use std::io::Write;
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use arrow::datatypes::ToByteSlice;
 use parking_lot::Mutex;
 
+use crate::diff::spread;
 use crate::storage::read_exact_at;
-use crate::{Error, Result};
+use crate::{Error, Reservation, Resources, Result};
 
 /// A file that is made on first use and has no name, so it cannot outlive the process.
 #[derive(Default)]
@@ -39,4 +41,121 @@ impl SpillFile {
 fn failed(error: &std::io::Error) -> Error {
     Error::new(crate::ErrorKind::Unavailable, format!("cannot spill to {}: {error}", std::env::temp_dir().display()))
         .with_hint("set TMPDIR to a folder with more room, or raise --memory-limit")
+}
+
+/// The size that a bucket aims for, which sorts without leaving the processor's caches for long.
+const BUCKET_BYTES: usize = 4 << 20;
+const MAX_BUCKETS: usize = 4096;
+/// Buckets that spill keep at most one part in this many of the memory limit as buffers.
+const BUFFER_SHARE: usize = 8;
+const STAGED_RECORDS: usize = 128;
+
+struct Bucket<const WORDS: usize> {
+    records: Vec<[u64; WORDS]>,
+    spilled: Vec<Range<u64>>,
+}
+
+/// Records of a few words, grouped so that one group at a time can be worked on in memory.
+pub struct Buckets<const WORDS: usize> {
+    buckets: Vec<Mutex<Bucket<WORDS>>>,
+    /// The records at which a bucket's buffer is written out.
+    buffer_records: usize,
+    disk: SpillFile,
+    _memory: Reservation,
+}
+
+impl<const WORDS: usize> Buckets<WORDS> {
+    /// `count` buckets for at most `records` records, which stay in memory if that many fit.
+    pub fn new(count: usize, records: u64, resources: &Resources) -> Self {
+        let (memory, record_bytes) = (resources.reservation(), size_of::<[u64; WORDS]>());
+        // A growing vector can have twice the room that it uses.
+        let buffer_records = if memory.try_grow_within_share(records as usize * record_bytes * 2, 2) {
+            usize::MAX
+        } else {
+            let bytes = resources.memory_limit() / BUFFER_SHARE;
+            let granted = if memory.try_grow(bytes) { bytes } else { 0 };
+            granted / 2 / count.max(1) / record_bytes
+        };
+        let buckets = (0..count).map(|_| Mutex::new(Bucket { records: Vec::new(), spilled: Vec::new() })).collect();
+        Self { buckets, buffer_records, disk: SpillFile::default(), _memory: memory }
+    }
+
+    /// Buckets for `records` records that are added with [`Filler::add_by_key`].
+    pub fn by_key(records: u64, resources: &Resources) -> Self {
+        let bucket_bytes = (resources.memory_limit() / 4 / resources.threads()).clamp(1, BUCKET_BYTES);
+        let count = (records as usize * size_of::<[u64; WORDS]>()).div_ceil(bucket_bytes);
+        Self::new(count.clamp(1, MAX_BUCKETS), records, resources)
+    }
+
+    /// The number of buckets.
+    pub fn count(&self) -> usize {
+        self.buckets.len()
+    }
+
+    /// The bytes that have gone to disk.
+    pub fn spilled_bytes(&self) -> u64 {
+        *self.disk.length.lock()
+    }
+
+    /// Lets `fill` add records from one thread.
+    pub fn fill<T>(&self, fill: impl FnOnce(&mut Filler<'_, WORDS>) -> Result<T>) -> Result<T> {
+        let mut filler = Filler { buckets: self, staged: vec![Vec::new(); self.count()] };
+        let result = fill(&mut filler)?;
+        filler.staged.iter_mut().enumerate().try_for_each(|(bucket, staged)| self.extend(bucket, staged))?;
+        Ok(result)
+    }
+
+    /// Removes a bucket's records and returns them in ascending order.
+    pub fn take_sorted(&self, bucket: usize) -> Result<Vec<[u64; WORDS]>> {
+        let (mut records, spilled) = {
+            let mut bucket = self.buckets[bucket].lock();
+            (std::mem::take(&mut bucket.records), std::mem::take(&mut bucket.spilled))
+        };
+        for range in spilled {
+            let bytes = self.disk.read(range)?;
+            let words = bytes.as_chunks().0.chunks_exact(WORDS);
+            records.extend(words.map(|words| std::array::from_fn(|word| u64::from_ne_bytes(words[word]))));
+        }
+        // The first word alone decides nearly every comparison.
+        records.sort_unstable_by_key(|record| record[0]);
+        records.chunk_by_mut(|a, b| a[0] == b[0]).for_each(<[_]>::sort_unstable);
+        Ok(records)
+    }
+
+    fn extend(&self, bucket: usize, staged: &mut Vec<[u64; WORDS]>) -> Result<()> {
+        if staged.is_empty() {
+            return Ok(());
+        }
+        let mut bucket = self.buckets[bucket].lock();
+        bucket.records.append(staged);
+        if bucket.records.len() >= self.buffer_records {
+            let range = self.disk.append(bucket.records.as_flattened().to_byte_slice())?;
+            bucket.spilled.push(range);
+            bucket.records.clear();
+        }
+        Ok(())
+    }
+}
+
+/// Adds one thread's records to [`Buckets`], a handful at a time.
+pub struct Filler<'a, const WORDS: usize> {
+    buckets: &'a Buckets<WORDS>,
+    staged: Vec<Vec<[u64; WORDS]>>,
+}
+
+impl<const WORDS: usize> Filler<'_, WORDS> {
+    /// Adds a record to a bucket.
+    #[inline]
+    pub fn add(&mut self, bucket: usize, record: [u64; WORDS]) -> Result<()> {
+        let staged = &mut self.staged[bucket];
+        staged.push(record);
+        if staged.len() < STAGED_RECORDS { Ok(()) } else { self.buckets.extend(bucket, staged) }
+    }
+
+    /// Adds a record whose first two words are a key's identity to that key's bucket.
+    #[inline]
+    pub fn add_by_key(&mut self, record: [u64; WORDS]) -> Result<()> {
+        let hash = spread(u128::from(record[0]) << 64 | u128::from(record[1]));
+        self.add(((u128::from(hash) * self.staged.len() as u128) >> 64) as usize, record)
+    }
 }

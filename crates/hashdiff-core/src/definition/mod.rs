@@ -1,0 +1,171 @@
+//! A table's definition: its columns, the part that each plays, and how they are hashed.
+//!
+//! A history stores one. A diff makes one from its earlier side. Either way, [`Evolution`] then fits the
+//! next source to it.
+
+mod evolution;
+mod options;
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
+use serde::{Deserialize, Serialize};
+
+pub use evolution::{Arrival, Authority, Evolution};
+pub use options::{Assignment, CompareOptions, Names};
+
+use crate::diff::Comparison;
+use crate::{Error, ErrorKind, Time};
+
+/// The part that a column plays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    /// It identifies the row.
+    Key,
+    /// A change to it is a change to the row.
+    Compared,
+    /// It is carried along.
+    Ignored,
+}
+
+/// A time in which sources did not have a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gap {
+    /// When it was dropped.
+    pub from: Time,
+    /// When it came back.
+    pub to: Option<Time>,
+}
+
+/// One of the user's columns.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Column {
+    /// Its name, as first written.
+    pub name: String,
+    /// Its type. A stored table keeps this in its Delta schema.
+    #[serde(skip, default = "untyped")]
+    pub data_type: DataType,
+    /// The part that it plays.
+    pub role: Role,
+    /// Other names under which it may arrive, its former ones among them.
+    pub aliases: Vec<String>,
+    /// The time from which a source must have it, unless none has to.
+    pub required_from: Option<Time>,
+    /// The times in which it was dropped, in order.
+    pub gaps: Vec<Gap>,
+}
+
+fn untyped() -> DataType {
+    DataType::Null
+}
+
+impl Column {
+    /// Whether it was dropped at `time`.
+    pub fn is_dropped_at(&self, time: Time) -> bool {
+        self.gaps.iter().any(|gap| gap.from <= time && gap.to.is_none_or(|to| time < to))
+    }
+
+    fn has_alias(&self, name: &str) -> bool {
+        self.aliases.iter().any(|alias| same_name(alias, name))
+    }
+}
+
+/// What a table holds and how it is compared. Columns are only ever added at the end, so their numbers last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Definition {
+    /// Every column that the table has had.
+    pub columns: Vec<Column>,
+    /// The names of source columns that are not read.
+    pub excluded: Vec<String>,
+    /// Whether a new column is carried along, because the compared ones were listed.
+    pub ignores_new_columns: bool,
+    /// The checksum's algorithm.
+    pub algorithm: Algorithm,
+    /// What is done to cells before they are hashed.
+    pub normalisation: Normalisation,
+}
+
+impl Definition {
+    /// Every column, dropped ones too.
+    pub fn schema(&self) -> SchemaRef {
+        let fields = self.columns.iter().map(|column| Field::new(&column.name, column.data_type.clone(), true));
+        Arc::new(Schema::new(fields.collect::<Vec<_>>()))
+    }
+
+    /// The number of the column with this name.
+    pub fn find(&self, name: &str) -> Option<usize> {
+        self.columns.iter().position(|column| same_name(&column.name, name))
+    }
+
+    /// Like [`Self::find`], but also by an alias.
+    pub fn resolve(&self, name: &str) -> Option<usize> {
+        self.find(name).or_else(|| self.columns.iter().position(|column| column.has_alias(name)))
+    }
+
+    /// The key's columns.
+    pub fn key(&self) -> Vec<usize> {
+        self.columns_where(|column| column.role == Role::Key)
+    }
+
+    /// The names of the key's columns.
+    pub fn key_names(&self) -> Vec<String> {
+        self.key().into_iter().map(|column| self.columns[column].name.clone()).collect()
+    }
+
+    /// The columns that were not dropped at `time`.
+    pub fn present_at(&self, time: Time) -> Vec<usize> {
+        self.columns_where(|column| !column.is_dropped_at(time))
+    }
+
+    /// How rows are compared today, which is what stored checksums follow.
+    pub fn comparison(&self) -> Comparison {
+        self.comparison_at(Time::MAX)
+    }
+
+    /// How a row of `time` is compared with the one before it.
+    pub fn comparison_at(&self, time: Time) -> Comparison {
+        Comparison {
+            schema: self.schema(),
+            key: self.key(),
+            values: self.columns_where(|column| column.role == Role::Compared && !column.is_dropped_at(time)),
+            algorithm: self.algorithm,
+            normalisation: self.normalisation.clone(),
+        }
+    }
+
+    fn columns_where(&self, holds: impl Fn(&Column) -> bool) -> Vec<usize> {
+        (0..self.columns.len()).filter(|&column| holds(&self.columns[column])).collect()
+    }
+}
+
+/// Whether two column names are the same but for case and outer spaces.
+pub fn same_name(a: &str, b: &str) -> bool {
+    let (a, b) = (a.trim(), b.trim());
+    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { fold_name(a) == fold_name(b) }
+}
+
+/// The number of the field that `option` names, or an error that suggests the nearest name.
+pub fn find_field(schema: &Schema, name: &str, option: &str, owner: &str) -> crate::Result<usize> {
+    let names = || schema.fields().iter().map(|field| field.name().as_str());
+    names().position(|field| same_name(field, name)).ok_or_else(|| no_such_column(name, option, owner, names()))
+}
+
+/// The error for an option that names a column which `owner` does not have.
+pub fn no_such_column<'a>(name: &str, option: &str, owner: &str, known: impl Iterator<Item = &'a str>) -> Error {
+    const LISTED: usize = 30;
+    let known: Vec<&str> = known.collect();
+    let likeness = |other: &str| strsim::jaro_winkler(&fold_name(name), &fold_name(other));
+    let nearest = known.iter().filter(|other| likeness(other) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let hint = match nearest {
+        Some(nearest) => format!("did you mean {nearest}?"),
+        None if known.len() > LISTED => {
+            format!("its columns are {} and {} more", known[..LISTED].join(", "), known.len() - LISTED)
+        }
+        None => format!("its columns are {}", known.join(", ")),
+    };
+    Error::new(ErrorKind::Schema, format!("{owner} has no column {name}, which {option} names")).with_hint(hint)
+}

@@ -1,0 +1,141 @@
+//! Which columns are compared and how, and the fingerprints that follow from that.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray};
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, SchemaRef};
+use hashdiff_checksum::{Algorithm, ColumnId, Normalisation, RowHasher, differing_cells};
+
+use crate::side::{Rows, conform};
+use crate::{Error, ErrorKind, Result};
+
+/// The columns that both sides have, and the part that each plays.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// The user's columns. One that is neither in `key` nor in `values` is only carried along.
+    pub schema: SchemaRef,
+    /// The columns that identify a row. With none, rows are compared as multisets.
+    pub key: Vec<usize>,
+    /// The columns in the checksum.
+    pub values: Vec<usize>,
+    /// The checksum's algorithm.
+    pub algorithm: Algorithm,
+    /// What is done to cells, those of the key too, before they are compared.
+    pub normalisation: Normalisation,
+}
+
+impl Comparison {
+    /// The key's columns and then the compared ones.
+    pub fn key_and_values(&self) -> Vec<usize> {
+        [&self.key[..], &self.values].concat()
+    }
+
+    /// A hasher for one thread. `stored` is the column that already holds the checksums, if one does.
+    pub fn fingerprinter(&self, stored: Option<usize>) -> Fingerprinter<'_> {
+        Fingerprinter { comparison: self, stored, keys: None, values: None }
+    }
+
+    /// Which cells of a column differ between two equally long sets of rows.
+    pub fn differing(&self, column: usize, left: &Rows, right: &Rows) -> Result<BooleanBuffer> {
+        let name = self.schema.field(column).name();
+        let normal = |rows: &Rows| self.normalisation.apply(name, &rows.columns[column]);
+        Ok(differing_cells(&normal(left)?, &normal(right)?)?)
+    }
+
+    fn hasher(&self, algorithm: Algorithm, columns: &[usize]) -> RowHasher {
+        RowHasher::new(algorithm, columns.iter().map(|&column| ColumnId::named(self.schema.field(column).name())))
+    }
+
+    /// `cells` are those of `columns`, in order.
+    fn normalised(&self, columns: &[usize], cells: &Rows) -> Result<Vec<ArrayRef>> {
+        let apply = |(&column, cells)| self.normalisation.apply(self.schema.field(column).name(), cells);
+        Ok(columns.iter().zip(&cells.columns).map(apply).collect::<Result<_, _>>()?)
+    }
+}
+
+/// Turns rows into key identities and checksums.
+pub struct Fingerprinter<'a> {
+    comparison: &'a Comparison,
+    stored: Option<usize>,
+    keys: Option<RowHasher>,
+    values: Option<RowHasher>,
+}
+
+impl Fingerprinter<'_> {
+    /// The columns that identify a row: the key, or every compared column if there is none.
+    pub fn identifying_columns(&self) -> &[usize] {
+        if self.comparison.key.is_empty() { &self.comparison.values } else { &self.comparison.key }
+    }
+
+    /// The columns that the checksum comes from.
+    pub fn checksum_columns(&self) -> &[usize] {
+        if self.stored.is_some() { self.stored.as_slice() } else { &self.comparison.values }
+    }
+
+    /// The 128-bit identity of each whole row's key.
+    pub fn keys(&mut self, rows: &Rows) -> Result<Vec<u128>> {
+        self.keys_of(&rows.project(self.identifying_columns()))
+    }
+
+    /// Like [`Self::keys`], given only the [`Self::identifying_columns`].
+    pub fn keys_of(&mut self, cells: &Rows) -> Result<Vec<u128>> {
+        let (comparison, columns) = (self.comparison, self.identifying_columns().to_vec());
+        let hasher = self.keys.get_or_insert_with(|| comparison.hasher(comparison.algorithm.for_keys(), &columns));
+        Ok(hasher.identities(&comparison.normalised(&columns, cells)?, cells.len())?)
+    }
+
+    /// The checksum of each whole row.
+    pub fn checksums(&mut self, rows: &Rows) -> Result<FixedSizeBinaryArray> {
+        self.checksums_of(&rows.project(self.checksum_columns()))
+    }
+
+    /// Like [`Self::checksums`], given only the [`Self::checksum_columns`].
+    pub fn checksums_of(&mut self, cells: &Rows) -> Result<FixedSizeBinaryArray> {
+        let comparison = self.comparison;
+        if self.stored.is_some() {
+            return fixed_width(&cells.columns[0], comparison.algorithm.width());
+        }
+        let hasher = self.values.get_or_insert_with(|| comparison.hasher(comparison.algorithm, &comparison.values));
+        Ok(hasher.checksums(&comparison.normalised(&comparison.values, cells)?, cells.len())?)
+    }
+}
+
+fn fixed_width(stored: &ArrayRef, width: usize) -> Result<FixedSizeBinaryArray> {
+    let views = match stored.data_type() {
+        DataType::BinaryView => Arc::clone(stored),
+        _ => conform(stored, &DataType::BinaryView)?,
+    };
+    let views = views.as_binary_view();
+    if views.null_count() > 0 || views.lengths().any(|length| length as usize != width) {
+        return Err(Error::new(ErrorKind::Corrupt, format!("a stored _checksum is not {width} bytes long")));
+    }
+    let mut bytes = vec![0; views.len() * width];
+    if width == 16 {
+        bytes
+            .as_chunks_mut::<16>()
+            .0
+            .iter_mut()
+            .zip(views.bytes_iter())
+            .for_each(|(to, from)| to.copy_from_slice(from));
+    } else {
+        bytes.chunks_exact_mut(width).zip(views.bytes_iter()).for_each(|(to, from)| to.copy_from_slice(from));
+    }
+    Ok(FixedSizeBinaryArray::try_new(width as i32, bytes.into(), None)?)
+}
+
+/// Checksums of any width as 128 bits each, to be compared within this process.
+pub fn condense(checksums: &FixedSizeBinaryArray) -> Vec<u128> {
+    // A secret seed keeps a long digest as hard to collide as it was.
+    static SEED: LazyLock<u64> = LazyLock::new(|| uuid::Uuid::new_v4().as_u64_pair().0);
+    let bytes = &checksums.value_data()[..checksums.len() * checksums.value_length() as usize];
+    match checksums.value_length() as usize {
+        16 => bytes.as_chunks().0.iter().map(|bytes| u128::from_ne_bytes(*bytes)).collect(),
+        width => bytes.chunks_exact(width).map(|bytes| xxhash_rust::xxh3::xxh3_128_with_seed(bytes, *SEED)).collect(),
+    }
+}
+
+/// A 128-bit number as the two words of a spilled record.
+pub fn words(value: u128) -> [u64; 2] {
+    [(value >> 64) as u64, value as u64]
+}

@@ -1,0 +1,154 @@
+//! The full outer join of two sides on their keys.
+//!
+//! ```text
+//! Side ──fingerprint──▶ (key, checksum, row id) ──match──▶ insert | update | delete ──▶ sink
+//! ```
+//!
+//! `streaming` matches while it reads, with one side's fingerprints in memory. `bucketed` needs little
+//! memory, and also compares keyless rows. `pairing` fetches the old values of updated rows.
+
+mod bucketed;
+mod changes;
+mod comparison;
+mod duplicates;
+mod key_table;
+mod pairing;
+mod settled;
+mod streaming;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use arrow::buffer::BooleanBuffer;
+
+pub use changes::{Change, Changes, Counts, NO_ROW, Version};
+pub use comparison::{Comparison, Fingerprinter, condense, words};
+pub use duplicates::{check_unique, describe_key};
+pub(crate) use key_table::spread;
+pub use key_table::{KeyTable, MISSING};
+pub use settled::KnownPart;
+
+use crate::side::SideRef;
+use crate::{Resources, Result};
+
+/// Receives changes on the worker threads, in no particular order.
+pub type Sink<'a> = &'a (dyn Fn(Changes) -> Result<()> + Sync);
+
+/// One side of a diff. Its leading columns are those of the [`Comparison`].
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The rows.
+    pub side: SideRef,
+    /// The column that already holds each row's checksum, made under the same comparison.
+    pub checksums: Option<usize>,
+}
+
+impl From<SideRef> for Input {
+    fn from(side: SideRef) -> Self {
+        Self { side, checksums: None }
+    }
+}
+
+/// What to compare, and how.
+#[derive(Clone, Debug)]
+pub struct Diff {
+    /// The earlier state.
+    pub old: Input,
+    /// The later state.
+    pub new: Input,
+    /// The key and the compared columns.
+    pub comparison: Comparison,
+    /// Decide by the values themselves, and not by their checksums.
+    pub exact: bool,
+    /// Give each update its old values too.
+    pub with_before: bool,
+    /// The rows of `old` that count as deleted if `new` lacks their key. `None` is all of them.
+    pub deletable: Option<BooleanBuffer>,
+    /// Parts whose rows are all in `old` as they stand, from [`Outcome::known_parts`] of the diff that led to
+    /// it. `None` also saves looking for such parts in `new`.
+    pub known_parts: Option<Vec<KnownPart>>,
+}
+
+/// What a diff found, and what it took.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// Rows by kind of change.
+    pub counts: Counts,
+    /// Parts of `new` that are likely to come again byte for byte.
+    pub known_parts: Vec<KnownPart>,
+    /// Rows whose values were not decoded, because their part's bytes had been seen before.
+    pub skipped_rows: u64,
+    /// Bytes written to temporary files.
+    pub spilled_bytes: u64,
+}
+
+impl Diff {
+    /// A diff by checksum in which any row may be deleted.
+    pub fn new(old: impl Into<Input>, new: impl Into<Input>, comparison: Comparison) -> Self {
+        Self {
+            old: old.into(),
+            new: new.into(),
+            comparison,
+            exact: false,
+            with_before: false,
+            deletable: None,
+            known_parts: None,
+        }
+    }
+
+    /// Sends every change to `sink`. An error may come after some have been sent, and voids them.
+    pub fn run(&self, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+        let tally: [AtomicU64; 3] = Default::default();
+        let counting = |changes: Changes| {
+            let mut counts = [0; 3];
+            changes.kinds().for_each(|kind| counts[kind as usize] += 1);
+            for (total, count) in tally.iter().zip(counts) {
+                total.fetch_add(count, Relaxed);
+            }
+            if changes.is_empty() { Ok(()) } else { sink(changes) }
+        };
+        let outcome = if self.exact || self.with_before {
+            let pairing = pairing::Pairing::new(self, resources, &counting);
+            self.find(resources, &|changes| pairing.add(changes)).and_then(|outcome| pairing.finish().map(|()| outcome))
+        } else {
+            self.find(resources, &counting)
+        };
+        // A source that changed under us explains any other failure, so it is reported first.
+        self.old.side.check_unchanged()?;
+        self.new.side.check_unchanged()?;
+        let [inserted, updated, deleted] = tally.map(AtomicU64::into_inner);
+        let outcome = outcome?;
+        Ok(Outcome {
+            counts: Counts { inserted, updated, deleted, unchanged: self.new.side.rows() - inserted - updated },
+            ..outcome
+        })
+    }
+
+    fn find(&self, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+        let memory = resources.reservation();
+        match streaming::memory_needed(self) {
+            Some(bytes) if memory.try_grow(bytes) => streaming::run(self, resources, sink),
+            _ => bucketed::run(self, resources, sink),
+        }
+    }
+
+    fn is_deletable(&self, old_id: u64) -> bool {
+        self.deletable.as_ref().is_none_or(|deletable| deletable.value(old_id as usize))
+    }
+
+    /// The error for a repeated key, once one is known to exist. It does not depend on which was seen first.
+    fn refuse_duplicates(&self, resources: &Resources) -> crate::Error {
+        let checks =
+            [&self.old, &self.new].into_iter().map(|input| check_unique(&input.side, &self.comparison, resources));
+        let unexplained =
+            || crate::Error::new(crate::ErrorKind::Internal, "a key was matched twice but is not repeated");
+        checks.filter_map(Result::err).next().unwrap_or_else(unexplained)
+    }
+
+    /// Sends the rows of a part of `old` that have these ascending ids, as deletes.
+    fn send_deletes(&self, part: usize, ids: &[u64], sink: Sink<'_>) -> Result<()> {
+        let mut fingerprinter = self.comparison.fingerprinter(self.old.checksums);
+        self.old.side.take(part, &self.old.side.all_columns(), ids, |span, rows| {
+            sink(Changes::deletes(Version { checksums: fingerprinter.checksums(&rows)?, rows }, ids[span].to_vec()))
+        })
+    }
+}

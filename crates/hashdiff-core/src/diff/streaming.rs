@@ -1,0 +1,245 @@
+//! Matching with one side's fingerprints in memory, so that changed rows are sent as they are decoded.
+//!
+//! Decoding is most of the work, and fetching even a few scattered rows decodes nearly every page again.
+//! So the side that is held is chosen to have each side's values decoded at most once:
+//!
+//! ```text
+//! old has stored checksums:  hold old's keys and checksums ─▶ scan new, probing ─▶ fetch deleted rows
+//! otherwise:                 hold new's keys ─▶ scan old, probing: deletes ─▶ scan new: inserts, updates
+//! ```
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use arrow::array::UInt32Array;
+use parking_lot::Mutex;
+
+use super::key_table::{SharedU128, zeroed};
+use super::settled::{self, KnownPart};
+use super::{Changes, Diff, KeyTable, MISSING, NO_ROW, Outcome, Sink, Version, condense};
+use crate::side::SideRef;
+use crate::{Resources, Result};
+
+/// The bytes that [`run`] may need, or `None` if it cannot do this diff.
+pub(super) fn memory_needed(diff: &Diff) -> Option<usize> {
+    let (old, new) = (diff.old.side.rows(), diff.new.side.rows());
+    let (held, probing) = if holds_old(diff) { (old, new) } else { (new, old) };
+    let per_held_row = KeyTable::BYTES_PER_ROW + size_of::<SharedU128>() + size_of::<u32>();
+    let per_stray_row = KeyTable::BYTES_PER_ROW + size_of::<u128>();
+    let fits = !diff.comparison.key.is_empty() && old.max(new) < KeyTable::MAX_ROWS;
+    fits.then(|| held as usize * per_held_row + probing as usize * per_stray_row)
+}
+
+fn holds_old(diff: &Diff) -> bool {
+    diff.old.checksums.is_some() || diff.old.side.rows() == 0
+}
+
+pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+    let held = if holds_old(diff) { &diff.old.side } else { &diff.new.side };
+    let rows = held.rows() as usize;
+    let matcher = Matcher {
+        diff,
+        resources,
+        sink,
+        table: KeyTable::new(rows),
+        old_checksums: zeroed(rows),
+        partners: zeroed(rows),
+        matches: 0.into(),
+        strays: Mutex::default(),
+    };
+    matcher.hold_keys(held)?;
+    if holds_old(diff) { matcher.stream_new_past_old() } else { matcher.stream_old_then_new() }
+}
+
+struct Matcher<'a> {
+    diff: &'a Diff,
+    resources: &'a Resources,
+    sink: Sink<'a>,
+    table: KeyTable,
+    /// For each held row, its key's checksum in `old`.
+    old_checksums: Box<[SharedU128]>,
+    /// For each held row, one more than the id of the other side's row with its key, or 0.
+    partners: Box<[AtomicU32]>,
+    matches: AtomicU64,
+    /// The other side's keys that no held row has.
+    strays: Mutex<Vec<Vec<u128>>>,
+}
+
+impl Matcher<'_> {
+    fn hold_keys(&self, side: &SideRef) -> Result<()> {
+        let unique = side.each_part("indexing", self.resources, |part| {
+            let (mut fingerprinter, mut unique) = (self.diff.comparison.fingerprinter(None), true);
+            side.read(part, &self.diff.comparison.key, self.resources, |first, keys| {
+                unique &= self.table.insert(first as usize, &fingerprinter.keys_of(&keys)?);
+                Ok(())
+            })?;
+            Ok(unique)
+        })?;
+        self.require_unique(unique.into_iter().all(|unique| unique))
+    }
+
+    fn stream_new_past_old(&self) -> Result<Outcome> {
+        let Diff { old, new, comparison, .. } = self.diff;
+        let settled = settled::known(self.diff, self.resources)?;
+        self.resources.run(settled.len(), |part| {
+            let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
+            let pair = |first, keys| Ok(drop(self.pair(first, &fingerprinter.keys_of(&keys)?, &mut next)));
+            if settled[part].is_some() { new.side.read(part, &comparison.key, self.resources, pair) } else { Ok(()) }
+        })?;
+        if !self.strays.lock().is_empty() {
+            return Err(crate::Error::new(crate::ErrorKind::Internal, "a part that was seen before has a new key"));
+        }
+        old.side.each_part("reading", self.resources, |part| {
+            let mut fingerprinter = comparison.fingerprinter(old.checksums);
+            let columns = fingerprinter.checksum_columns().to_vec();
+            if self.unpartnered(&old.side, part).next().is_none() {
+                return Ok(());
+            }
+            old.side.read(part, &columns, self.resources, |first, cells| {
+                let checksums = condense(&fingerprinter.checksums_of(&cells)?);
+                self.old_checksums[first as usize..]
+                    .iter()
+                    .zip(checksums)
+                    .for_each(|(cell, checksum)| cell.set(checksum));
+                Ok(())
+            })
+        })?;
+        let known_parts = new.side.each_part("comparing", self.resources, |part| {
+            if settled[part].is_some() {
+                return Ok(settled[part]);
+            }
+            let (mut fingerprinter, mut next, mut updated) = (comparison.fingerprinter(new.checksums), 0, false);
+            new.side.read(part, &new.side.all_columns(), self.resources, |first, rows| {
+                let held = self.pair(first, &fingerprinter.keys(&rows)?, &mut next);
+                let values = Version { checksums: fingerprinter.checksums(&rows)?, rows };
+                updated |= self.send_changed(values, first, &held, |row| held[row])?;
+                Ok(())
+            })?;
+            // A part with updates is likely to have more next time, so its digest would be wasted.
+            if updated || self.diff.known_parts.is_none() {
+                Ok(None)
+            } else {
+                KnownPart::of(self.diff, &new.side, part)
+            }
+        })?;
+        self.check_probing_side()?;
+        old.side.each_part("fetching from", self.resources, |part| {
+            let deleted: Vec<u64> =
+                self.unpartnered(&old.side, part).filter(|&id| self.diff.is_deletable(id)).collect();
+            self.diff.send_deletes(part, &deleted, self.sink)
+        })?;
+        let skipped = (0..settled.len()).filter(|&part| settled[part].is_some());
+        let skipped_rows = skipped.map(|part| new.side.parts().rows_in(part) as u64).sum();
+        Ok(Outcome { known_parts: known_parts.into_iter().flatten().collect(), skipped_rows, ..Outcome::default() })
+    }
+
+    fn stream_old_then_new(&self) -> Result<Outcome> {
+        let Diff { old, new, comparison, .. } = self.diff;
+        let twins = settled::twins(self.diff, self.resources)?;
+        old.side.each_part("reading", self.resources, |part| {
+            if let Some(twin) = twins[part] {
+                let held: Vec<u32> = new.side.parts().range(twin).map(|id| id as u32).collect();
+                self.record_partners(old.side.parts().range(part).start, &held);
+                return Ok(());
+            }
+            let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
+            old.side.read(part, &old.side.all_columns(), self.resources, |first, rows| {
+                let held = self.pair(first, &fingerprinter.keys(&rows)?, &mut next);
+                let values = Version { checksums: fingerprinter.checksums(&rows)?, rows };
+                let mut deleted = Vec::new();
+                for (row, (&held, checksum)) in held.iter().zip(condense(&values.checksums)).enumerate() {
+                    match self.old_checksums.get(held as usize) {
+                        Some(cell) => cell.set(checksum),
+                        None if self.diff.is_deletable(first + row as u64) => deleted.push(row as u32),
+                        None => {}
+                    }
+                }
+                if deleted.is_empty() {
+                    return Ok(());
+                }
+                let ids = deleted.iter().map(|&row| first + u64::from(row)).collect();
+                (self.sink)(Changes::deletes(values.take(&deleted.into())?, ids))
+            })
+        })?;
+        self.check_probing_side()?;
+        let settled = crate::side::bitmap(new.side.parts().len(), twins.into_iter().flatten());
+        new.side.each_part("comparing", self.resources, |part| {
+            if settled.value(part) {
+                return Ok(());
+            }
+            let mut fingerprinter = comparison.fingerprinter(new.checksums);
+            new.side.read(part, &new.side.all_columns(), self.resources, |first, rows| {
+                let old_id = |row: usize| self.partners[first as usize + row].load(Relaxed).wrapping_sub(1);
+                let held =
+                    (0..rows.len()).map(|row| if old_id(row) == MISSING { MISSING } else { first as u32 + row as u32 });
+                let held: Vec<u32> = held.collect();
+                self.send_changed(Version { checksums: fingerprinter.checksums(&rows)?, rows }, first, &held, old_id)
+                    .map(drop)
+            })
+        })?;
+        let skipped_rows = settled.set_indices().map(|part| new.side.parts().rows_in(part) as u64).sum();
+        Ok(Outcome { skipped_rows, ..Outcome::default() })
+    }
+
+    /// Finds the held row for each key of the other side's rows from `first`, and records the meeting.
+    fn pair(&self, first: u64, keys: &[u128], next: &mut usize) -> Vec<u32> {
+        let held = self.table.find(keys, next);
+        if self.record_partners(first, &held) < keys.len() {
+            let strays = keys.iter().zip(&held).filter(|(_, held)| **held == MISSING).map(|(key, _)| *key).collect();
+            self.strays.lock().push(strays);
+        }
+        held
+    }
+
+    fn record_partners(&self, first: u64, held: &[u32]) -> usize {
+        let mut matches = 0;
+        for (row, &held) in held.iter().enumerate() {
+            if let Some(partner) = self.partners.get(held as usize) {
+                partner.store((first + row as u64) as u32 + 1, Relaxed);
+                matches += 1;
+            }
+        }
+        self.matches.fetch_add(matches as u64, Relaxed);
+        matches
+    }
+
+    /// Sends those rows of `new` from `first` that are not what `old` has. Says whether any was an update.
+    fn send_changed(&self, values: Version, first: u64, held: &[u32], old_id: impl Fn(usize) -> u32) -> Result<bool> {
+        // Gathered in a loop of its own, so that its cache misses overlap.
+        let before: Vec<u128> =
+            held.iter().map(|&held| self.old_checksums.get(held as usize).map_or(0, SharedU128::get)).collect();
+        let after = condense(&values.checksums);
+        let is_changed = |&row: &usize| self.diff.exact || held[row] == MISSING || before[row] != after[row];
+        let changed: Vec<u32> = (0..held.len()).filter(is_changed).map(|row| row as u32).collect();
+        if changed.is_empty() {
+            return Ok(false);
+        }
+        let old_ids = changed.iter().map(|&row| old_id(row as usize));
+        let old_ids: Vec<u64> = old_ids.map(|id| if id == MISSING { NO_ROW } else { id.into() }).collect();
+        let new_ids = changed.iter().map(|&row| first + u64::from(row)).collect();
+        let any_update = old_ids.iter().any(|&id| id != NO_ROW);
+        let values = if changed.len() == held.len() { values } else { values.take(&UInt32Array::from(changed))? };
+        (self.sink)(Changes { values, before: None, old_ids, new_ids })?;
+        Ok(any_update)
+    }
+
+    fn unpartnered(&self, held: &SideRef, part: usize) -> impl Iterator<Item = u64> {
+        held.parts().range(part).filter(|&id| self.partners[id as usize].load(Relaxed) == 0)
+    }
+
+    /// A repeated key in the side that is not held either met one row twice, or is among the strays twice.
+    fn check_probing_side(&self) -> Result<()> {
+        let partnered = self.partners.iter().filter(|partner| partner.load(Relaxed) != 0).count();
+        self.require_unique(partnered as u64 == self.matches.load(Relaxed))?;
+        let strays = std::mem::take(&mut *self.strays.lock());
+        let batches = crate::side::Parts::new(strays.iter().map(Vec::len));
+        let table = KeyTable::new(batches.total_rows() as usize);
+        let unique = self
+            .resources
+            .run(strays.len(), |batch| Ok(table.insert(batches.range(batch).start as usize, &strays[batch])))?;
+        self.require_unique(unique.into_iter().all(|unique| unique))
+    }
+
+    fn require_unique(&self, unique: bool) -> Result<()> {
+        if unique { Ok(()) } else { Err(self.diff.refuse_duplicates(self.resources)) }
+    }
+}

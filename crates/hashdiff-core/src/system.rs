@@ -1,0 +1,46 @@
+//! The columns that hashdiff adds to the user's.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
+use arrow::buffer::OffsetBuffer;
+
+use crate::diff::Change;
+
+/// `insert`, `update` or `delete`.
+pub const CHANGE: &str = "_change";
+/// The checksum of the compared columns.
+pub const CHECKSUM: &str = "_checksum";
+/// When a change took effect.
+pub const AS_OF: &str = "_as_of";
+/// The load that brought a change.
+pub const LOAD_ID: &str = "_load_id";
+/// The names of the compared columns that an update changed.
+pub const CHANGED_COLUMNS: &str = "_changed_columns";
+/// What to do to a version in an SCD2 table.
+pub const ACTION: &str = "_action";
+/// When a version began.
+pub const VALID_FROM: &str = "_valid_from";
+/// When a version ended, or NULL.
+pub const VALID_TO: &str = "_valid_to";
+/// Whether a version is open and not deleted.
+pub const IS_CURRENT: &str = "_is_current";
+/// Whether a version stands for a deleted key.
+pub const IS_DELETED: &str = "_is_deleted";
+/// A version's surrogate key.
+pub const SK: &str = "_sk";
+
+/// The names that a source's column cannot have.
+pub const RESERVED: [&str; 11] =
+    [CHANGE, CHECKSUM, AS_OF, LOAD_ID, CHANGED_COLUMNS, ACTION, VALID_FROM, VALID_TO, IS_CURRENT, IS_DELETED, SK];
+
+/// A `_change` column.
+pub fn change_column(changes: impl IntoIterator<Item = Change>) -> ArrayRef {
+    Arc::new(StringArray::from_iter_values(changes.into_iter().map(Change::name)))
+}
+
+/// A `_checksum` column. Its type is `Binary` whatever the algorithm.
+pub fn checksum_column(checksums: &FixedSizeBinaryArray) -> ArrayRef {
+    let offsets = OffsetBuffer::from_repeated_length(checksums.value_length() as usize, checksums.len());
+    Arc::new(BinaryArray::new(offsets, checksums.values().clone(), None))
+}
