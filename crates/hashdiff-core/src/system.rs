@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
-use arrow::buffer::OffsetBuffer;
+use arrow::array::AsArray;
+use arrow::buffer::{OffsetBuffer, ScalarBuffer};
+use arrow::datatypes::{DataType, Int64Type};
 
 use crate::diff::Change;
+use crate::side::conform;
+use crate::{Error, ErrorKind, Result};
 
 /// `insert`, `update` or `delete`.
 pub const CHANGE: &str = "_change";
@@ -43,4 +47,20 @@ pub fn change_column(changes: impl IntoIterator<Item = Change>) -> ArrayRef {
 pub fn checksum_column(checksums: &FixedSizeBinaryArray) -> ArrayRef {
     let offsets = OffsetBuffer::from_repeated_length(checksums.value_length() as usize, checksums.len());
     Arc::new(BinaryArray::new(offsets, checksums.values().clone(), None))
+}
+
+/// The changes in a `_change` column of any layout.
+pub fn changes_in(column: &ArrayRef) -> Result<Vec<Change>> {
+    let unknown = || Error::new(ErrorKind::Corrupt, "a stored _change is not insert, update or delete");
+    if let Some(dictionary) = column.as_any_dictionary_opt().filter(|_| column.null_count() == 0 && !column.is_empty()) {
+        let changes = changes_in(dictionary.values())?;
+        return Ok(dictionary.normalized_keys().into_iter().map(|key| changes[key]).collect());
+    }
+    let change = |name: Option<&str>| Change::ALL.into_iter().find(|change| Some(change.name()) == name).ok_or_else(unknown);
+    conform(column, &DataType::Utf8)?.as_string::<i32>().iter().map(change).collect()
+}
+
+/// The numbers behind a system column of times or of 64-bit integers.
+pub fn integers_in(column: &ArrayRef) -> Result<ScalarBuffer<i64>> {
+    Ok(conform(column, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone())
 }

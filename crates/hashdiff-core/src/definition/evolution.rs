@@ -218,7 +218,7 @@ impl<'a> Fitting<'a> {
     }
 
     fn bind_columns(&mut self) -> Result<()> {
-        let Arrival { source, options, time, consumed, incidental, .. } = self.arrival;
+        let Arrival { source, options, time, is_late, consumed, incidental } = self.arrival;
         let fields = source.schema().fields();
         let declared = || options.rename.iter().chain(&options.alias);
         for other in declared() {
@@ -245,12 +245,10 @@ impl<'a> Fitting<'a> {
             *from = from.or_else(|| column.aliases.iter().rev().find_map(|alias| unbound.remove(&fold_name(alias))));
             if from.is_some() {
                 column.required_from = column.required_from.map(|since| since.min(time));
-                column
-                    .gaps
-                    .iter_mut()
-                    .filter(|gap| gap.from <= time && gap.to.is_none_or(|to| time < to))
-                    .for_each(|gap| gap.to = Some(time));
-                column.gaps.retain(|gap| gap.to != Some(gap.from));
+                // Only the newest source can bring a dropped column back.
+                if let Some(gap) = column.gaps.last_mut().filter(|gap| !is_late && gap.to.is_none() && gap.from < time) {
+                    gap.to = Some(time);
+                }
             }
         }
         let mut added: Vec<usize> = unbound.into_values().collect();

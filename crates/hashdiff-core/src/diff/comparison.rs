@@ -38,8 +38,11 @@ impl Comparison {
 
     /// Which cells of a column differ between two equally long sets of rows.
     pub fn differing(&self, column: usize, left: &Rows, right: &Rows) -> Result<BooleanBuffer> {
-        let name = self.schema.field(column).name();
-        let normal = |rows: &Rows| self.normalisation.apply(name, &rows.columns[column]);
+        let field = self.schema.field(column);
+        // In one layout, most types compare without being encoded.
+        let normal = |rows: &Rows| -> Result<ArrayRef> {
+            Ok(self.normalisation.apply(field.name(), &conform(&rows.columns[column], field.data_type())?)?)
+        };
         Ok(differing_cells(&normal(left)?, &normal(right)?)?)
     }
 

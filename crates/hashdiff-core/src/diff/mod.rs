@@ -11,9 +11,11 @@ mod bucketed;
 mod changes;
 mod comparison;
 mod duplicates;
+mod key_set;
 mod key_table;
 mod pairing;
 mod settled;
+mod shape;
 mod streaming;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -24,8 +26,10 @@ pub use changes::{Change, Changes, Counts, NO_ROW, Version};
 pub use comparison::{Comparison, Fingerprinter, condense, words};
 pub use duplicates::{check_unique, describe_key};
 pub(crate) use key_table::spread;
+pub use key_set::KeySet;
 pub use key_table::{KeyTable, MISSING};
 pub use settled::KnownPart;
+pub use shape::{Emit, Shape};
 
 use crate::side::SideRef;
 use crate::{Resources, Result};

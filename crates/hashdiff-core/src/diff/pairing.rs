@@ -97,11 +97,7 @@ impl<'a> Pairing<'a> {
         let Some(before) = &changes.before else { return Ok(changes) };
         let mut differs = BooleanBuffer::new_unset(changes.len());
         for column in self.diff.comparison.key_and_values() {
-            let declared = self.diff.new.side.schema().field(column).data_type();
-            // In one layout, most types compare without being encoded.
-            let mut before = before.rows.clone();
-            before.columns[column] = crate::side::conform(&before.columns[column], declared)?;
-            differs = &differs | &self.diff.comparison.differing(column, &before, &changes.values.rows)?;
+            differs = &differs | &self.diff.comparison.differing(column, &before.rows, &changes.values.rows)?;
         }
         changes.filter(&differs)
     }

@@ -25,6 +25,13 @@ pub fn bind(side: SideRef, schema: SchemaRef, from: &[Option<usize>]) -> Result<
     Bound::open(side, schema, from.iter().map(|column| column.map_or(Origin::Absent, Origin::Column)).collect())
 }
 
+/// Some of a side's columns, in the order given.
+pub fn project(side: SideRef, columns: &[usize]) -> SideRef {
+    let fields: Vec<_> = columns.iter().map(|&column| side.schema().fields()[column].clone()).collect();
+    let origins = columns.iter().copied().map(Origin::Column).collect();
+    Arc::new(Bound { original: side.clone(), inner: side, schema: Arc::new(Schema::new(fields)), origins })
+}
+
 /// The side with more columns after its own, each of which repeats the one cell of its array.
 pub fn with_constants(side: SideRef, constants: Vec<(FieldRef, ArrayRef)>) -> SideRef {
     if constants.is_empty() {

@@ -2,6 +2,7 @@
 
 mod bound;
 mod chain;
+mod extended;
 mod rows;
 mod selected;
 mod spool;
@@ -13,8 +14,9 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
-pub use bound::{bind, check_names, with_constants};
+pub use bound::{bind, check_names, project, with_constants};
 pub use chain::{chain, concat};
+pub use extended::with_columns;
 pub use rows::{Rows, conform};
 pub use selected::Selected;
 pub use spool::{Spool, SpoolWriter};
@@ -121,6 +123,27 @@ impl dyn Side + '_ {
         Ok(())
     }
 
+    /// A bit for each row, from what `test` says of its cells in `columns`.
+    pub fn select(&self, columns: &[usize], resources: &Resources, test: impl Fn(Rows) -> Result<BooleanBuffer> + Sync) -> Result<BooleanBuffer> {
+        let parts = self.each_part("reading", resources, |part| {
+            let mut bits = Vec::new();
+            self.read(part, columns, resources, |_, rows| test(rows).map(|tested| bits.push(tested)))?;
+            Ok(bits)
+        })?;
+        Ok(joined(parts.iter().flatten()))
+    }
+
+    /// A whole column, in memory, as `data_type`.
+    pub fn column(&self, column: usize, data_type: &DataType, resources: &Resources) -> Result<arrow::array::ArrayRef> {
+        let parts = self.each_part("reading", resources, |part| {
+            let mut cells = Vec::new();
+            self.read(part, &[column], resources, |_, rows| conform(&rows.columns[0], data_type).map(|array| cells.push(array)))?;
+            Ok(cells)
+        })?;
+        let empty = arrow::array::new_empty_array(data_type);
+        Ok(arrow::compute::concat(&parts.iter().flatten().chain([&empty]).map(AsRef::as_ref).collect::<Vec<_>>())?)
+    }
+
     /// Gives `each` the rows of a part whose `ids` are given in ascending order, with the span of `ids` that they are.
     pub fn take(
         &self,
@@ -156,6 +179,13 @@ pub fn bitmap(length: usize, positions: impl IntoIterator<Item = usize>) -> Bool
     let mut bits = arrow::array::BooleanBufferBuilder::new(length);
     bits.append_n(length, false);
     positions.into_iter().for_each(|position| bits.set_bit(position, true));
+    bits.finish()
+}
+
+/// Bitmaps end to end.
+pub fn joined<'a>(bitmaps: impl IntoIterator<Item = &'a BooleanBuffer>) -> BooleanBuffer {
+    let mut bits = arrow::array::BooleanBufferBuilder::new(0);
+    bitmaps.into_iter().for_each(|bitmap| bits.append_buffer(bitmap));
     bits.finish()
 }
 
