@@ -13,9 +13,9 @@ pub mod source;
 mod spill;
 pub mod spill;
 pub mod storage;
-pub mod types;
 pub mod system;
 mod time;
+pub mod types;
 
 pub use error::{Error, ErrorKind, Result, plural};
 pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
 use arrow::array::AsArray;
+use arrow::array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Int64Type};
 
@@ -52,11 +52,13 @@ pub fn checksum_column(checksums: &FixedSizeBinaryArray) -> ArrayRef {
 /// The changes in a `_change` column of any layout.
 pub fn changes_in(column: &ArrayRef) -> Result<Vec<Change>> {
     let unknown = || Error::new(ErrorKind::Corrupt, "a stored _change is not insert, update or delete");
-    if let Some(dictionary) = column.as_any_dictionary_opt().filter(|_| column.null_count() == 0 && !column.is_empty()) {
+    if let Some(dictionary) = column.as_any_dictionary_opt().filter(|_| column.null_count() == 0 && !column.is_empty())
+    {
         let changes = changes_in(dictionary.values())?;
         return Ok(dictionary.normalized_keys().into_iter().map(|key| changes[key]).collect());
     }
-    let change = |name: Option<&str>| Change::ALL.into_iter().find(|change| Some(change.name()) == name).ok_or_else(unknown);
+    let change =
+        |name: Option<&str>| Change::ALL.into_iter().find(|change| Some(change.name()) == name).ok_or_else(unknown);
     conform(column, &DataType::Utf8)?.as_string::<i32>().iter().map(change).collect()
 }
 

@@ -176,12 +176,10 @@ impl<'a> Fitting<'a> {
     fn drop_and_exclude(&mut self) -> Result<()> {
         let Arrival { source, options, time, .. } = self.arrival;
         let mut excluded = Names::flatten(&options.exclude);
-        if let Some(name) = excluded.iter().find(|name| self.is_present(name)) {
-            if self.authority == Authority::Stored {
-                let message = format!("{} holds column {name}, which --exclude names", self.owner);
-                return Err(Error::new(ErrorKind::InvalidOption, message)
-                    .with_hint(format!("stop keeping it with --drop '{name}'")));
-            }
+        if let Some(name) = excluded.iter().find(|name| self.authority == Authority::Stored && self.is_present(name)) {
+            let message = format!("{} holds column {name}, which --exclude names", self.owner);
+            return Err(Error::new(ErrorKind::InvalidOption, message)
+                .with_hint(format!("stop keeping it with --drop '{name}'")));
         }
         for name in [Names::flatten(&options.drop), excluded.clone()].concat() {
             if source.schema().fields().iter().any(|field| same_name(field.name(), &name)) {
@@ -246,7 +244,8 @@ impl<'a> Fitting<'a> {
             if from.is_some() {
                 column.required_from = column.required_from.map(|since| since.min(time));
                 // Only the newest source can bring a dropped column back.
-                if let Some(gap) = column.gaps.last_mut().filter(|gap| !is_late && gap.to.is_none() && gap.from < time) {
+                if let Some(gap) = column.gaps.last_mut().filter(|gap| !is_late && gap.to.is_none() && gap.from < time)
+                {
                     gap.to = Some(time);
                 }
             }

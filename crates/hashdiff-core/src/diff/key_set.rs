@@ -17,7 +17,10 @@ impl<'a> KeySet<'a> {
     pub fn of(sides: &[SideRef], comparison: &'a Comparison, resources: &Resources) -> Result<Self> {
         let starts = Parts::new(sides.iter().map(|side| side.rows() as usize));
         if starts.total_rows() >= KeyTable::MAX_ROWS {
-            return Err(Error::new(ErrorKind::Limit, format!("cannot look up more than {} keys at once", KeyTable::MAX_ROWS)));
+            return Err(Error::new(
+                ErrorKind::Limit,
+                format!("cannot look up more than {} keys at once", KeyTable::MAX_ROWS),
+            ));
         }
         let table = KeyTable::new(starts.total_rows() as usize);
         for (index, side) in sides.iter().enumerate() {

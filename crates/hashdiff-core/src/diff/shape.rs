@@ -46,21 +46,30 @@ pub struct Shape {
 impl Shape {
     /// `as_of` is when the changes take effect. `old_valid_from` is the earlier side's column that says when each
     /// of its rows did, if it has one.
-    pub fn new(emit: Emit, comparison: Comparison, shown: Vec<usize>, as_of: Time, old_valid_from: Option<usize>) -> Result<Self> {
+    pub fn new(
+        emit: Emit,
+        comparison: Comparison,
+        shown: Vec<usize>,
+        as_of: Time,
+        old_valid_from: Option<usize>,
+    ) -> Result<Self> {
         let shown_schema = Arc::new(comparison.schema.project(&shown)?);
         let field = |name: &str, data_type, nullable| Arc::new(Field::new(name, data_type, nullable));
-        let (change, checksum) = (field(system::CHANGE, DataType::Utf8, false), field(system::CHECKSUM, DataType::Binary, false));
+        let (change, checksum) =
+            (field(system::CHANGE, DataType::Utf8, false), field(system::CHECKSUM, DataType::Binary, false));
         let values = shown_schema.fields().iter().cloned();
         let fields: Vec<FieldRef> = match emit {
             Emit::Changes => values.chain([change, checksum]).collect(),
             Emit::Pairs => {
                 let key = comparison.key.iter().map(|&column| comparison.schema.fields()[column].clone());
                 let names = field(system::CHANGED_COLUMNS, DataType::new_list(DataType::Utf8, true), true);
-                let [before, after] = ["before", "after"].map(|name| field(name, DataType::Struct(shown_schema.fields().clone()), true));
+                let [before, after] =
+                    ["before", "after"].map(|name| field(name, DataType::Struct(shown_schema.fields().clone()), true));
                 key.chain([change, names, before, after]).collect()
             }
             Emit::Scd2 => {
-                let [from, to] = [system::VALID_FROM, system::VALID_TO].map(|name| field(name, Time::data_type(), true));
+                let [from, to] =
+                    [system::VALID_FROM, system::VALID_TO].map(|name| field(name, Time::data_type(), true));
                 values.chain([field(system::ACTION, DataType::Utf8, false), change, from, to, checksum]).collect()
             }
         };
@@ -88,7 +97,9 @@ impl Shape {
     pub fn batches(&self, changes: &Changes) -> Result<Vec<RecordBatch>> {
         let values = &changes.values;
         Ok(match self.emit {
-            Emit::Changes => vec![self.batch(&values.rows, [change_column(changes.kinds()), checksum_column(&values.checksums)])?],
+            Emit::Changes => {
+                vec![self.batch(&values.rows, [change_column(changes.kinds()), checksum_column(&values.checksums)])?]
+            }
             Emit::Pairs => vec![self.pairs(changes)?],
             Emit::Scd2 if changes.are_deletes() => vec![self.close(values, changes)?],
             Emit::Scd2 => {
@@ -101,7 +112,11 @@ impl Shape {
 
     /// For each compared column, which of these updates changed it.
     pub fn changed_cells(&self, before: &Version, after: &Version) -> Result<Vec<(usize, BooleanBuffer)>> {
-        self.comparison.values.iter().map(|&column| Ok((column, self.comparison.differing(column, &before.rows, &after.rows)?))).collect()
+        self.comparison
+            .values
+            .iter()
+            .map(|&column| Ok((column, self.comparison.differing(column, &before.rows, &after.rows)?)))
+            .collect()
     }
 
     fn batch(&self, rows: &Rows, added: impl IntoIterator<Item = ArrayRef>) -> Result<RecordBatch> {
@@ -120,21 +135,33 @@ impl Shape {
         self.version("close", old, changes, from, self.times(changes))
     }
 
-    fn version(&self, action: &str, version: &Version, changes: &Changes, from: ArrayRef, to: ArrayRef) -> Result<RecordBatch> {
+    fn version(
+        &self,
+        action: &str,
+        version: &Version,
+        changes: &Changes,
+        from: ArrayRef,
+        to: ArrayRef,
+    ) -> Result<RecordBatch> {
         let action = Arc::new(StringArray::new_repeated(action, changes.len()));
-        self.batch(&version.rows, [action, change_column(changes.kinds()), from, to, checksum_column(&version.checksums)])
+        self.batch(
+            &version.rows,
+            [action, change_column(changes.kinds()), from, to, checksum_column(&version.checksums)],
+        )
     }
 
     fn pairs(&self, changes: &Changes) -> Result<RecordBatch> {
         let values = &changes.values;
-        let (before, after) = if changes.are_deletes() { (Some(values), None) } else { (changes.before.as_ref(), Some(values)) };
+        let (before, after) =
+            if changes.are_deletes() { (Some(values), None) } else { (changes.before.as_ref(), Some(values)) };
         let as_struct = |version: Option<&Version>| -> Result<ArrayRef> {
             Ok(Arc::new(match version {
                 Some(version) => StructArray::from(version.rows.project(&self.shown).to_batch(&self.shown_schema)?),
                 None => StructArray::new_null(self.shown_schema.fields().clone(), changes.len()),
             }))
         };
-        let changed = changes.before.as_ref().map(|before| self.changed_cells(before, values)).transpose()?.unwrap_or_default();
+        let changed =
+            changes.before.as_ref().map(|before| self.changed_cells(before, values)).transpose()?.unwrap_or_default();
         let mut names = ListBuilder::new(StringBuilder::new());
         for (row, kind) in changes.kinds().enumerate() {
             for (column, _) in changed.iter().filter(|(_, cells)| cells.value(row)) {
@@ -143,7 +170,12 @@ impl Shape {
             names.append(kind == Change::Update);
         }
         let mut rows = values.rows.project(&self.comparison.key);
-        rows.columns.extend([change_column(changes.kinds()), Arc::new(names.finish()), as_struct(before)?, as_struct(after)?]);
+        rows.columns.extend([
+            change_column(changes.kinds()),
+            Arc::new(names.finish()),
+            as_struct(before)?,
+            as_struct(after)?,
+        ]);
         rows.to_batch(&self.schema)
     }
 }

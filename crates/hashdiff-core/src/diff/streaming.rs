@@ -82,7 +82,7 @@ impl Matcher<'_> {
         let settled = settled::known(self.diff, self.resources)?;
         self.resources.run(settled.len(), |part| {
             let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
-            let pair = |first, keys| Ok(drop(self.pair(first, &fingerprinter.keys_of(&keys)?, &mut next)));
+            let pair = |first, keys| fingerprinter.keys_of(&keys).map(|keys| drop(self.pair(first, &keys, &mut next)));
             if settled[part].is_some() { new.side.read(part, &comparison.key, self.resources, pair) } else { Ok(()) }
         })?;
         if !self.strays.lock().is_empty() {

@@ -124,7 +124,12 @@ impl dyn Side + '_ {
     }
 
     /// A bit for each row, from what `test` says of its cells in `columns`.
-    pub fn select(&self, columns: &[usize], resources: &Resources, test: impl Fn(Rows) -> Result<BooleanBuffer> + Sync) -> Result<BooleanBuffer> {
+    pub fn select(
+        &self,
+        columns: &[usize],
+        resources: &Resources,
+        test: impl Fn(Rows) -> Result<BooleanBuffer> + Sync,
+    ) -> Result<BooleanBuffer> {
         let parts = self.each_part("reading", resources, |part| {
             let mut bits = Vec::new();
             self.read(part, columns, resources, |_, rows| test(rows).map(|tested| bits.push(tested)))?;
@@ -137,7 +142,9 @@ impl dyn Side + '_ {
     pub fn column(&self, column: usize, data_type: &DataType, resources: &Resources) -> Result<arrow::array::ArrayRef> {
         let parts = self.each_part("reading", resources, |part| {
             let mut cells = Vec::new();
-            self.read(part, &[column], resources, |_, rows| conform(&rows.columns[0], data_type).map(|array| cells.push(array)))?;
+            self.read(part, &[column], resources, |_, rows| {
+                conform(&rows.columns[0], data_type).map(|array| cells.push(array))
+            })?;
             Ok(cells)
         })?;
         let empty = arrow::array::new_empty_array(data_type);
