@@ -82,7 +82,8 @@ pub(crate) fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
-            unpack(&take(dictionary.values(), dictionary.keys(), None)?)
+            // The values go first, since taking from a run-end array loses the keys' NULLs.
+            take(&unpack(dictionary.values())?, dictionary.keys(), None)
         }
         DataType::RunEndEncoded(_, values) => unpack(&cast(array, values.data_type())?),
         _ => Ok(array.clone()),
