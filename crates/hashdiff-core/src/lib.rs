@@ -10,7 +10,6 @@ pub mod parquet;
 mod resources;
 pub mod side;
 pub mod source;
-mod spill;
 pub mod spill;
 pub mod storage;
 pub mod system;
