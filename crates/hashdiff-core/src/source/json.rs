@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// Reads one file into `collector`.
 pub(super) fn read(mut chunks: Chunks, origin: &Origin, collector: &Collector) -> Result<()> {
-    let start = chunks.peek()?;
+    let start = chunks.peek(collector.options.skip_rows)?;
     let skipped = after_lines(start.as_bytes(), collector.options.skip_rows);
     if start[skipped..].trim_start().starts_with('[') {
         let message = format!("{} is a JSON array, not an object on each line", origin.name);
@@ -19,7 +19,7 @@ pub(super) fn read(mut chunks: Chunks, origin: &Origin, collector: &Collector) -
 }
 
 fn batch(chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {
-    let (mut objects, mut lines, mut found, mut rest) = (Objects::default(), Lines::default(), Vec::new(), chunk.text);
+    let (mut objects, mut lines, mut found, mut rest) = (Objects::rows(), Lines::default(), Vec::new(), chunk.text);
     while !rest.is_empty() {
         let text;
         (text, rest) = rest.split_at(after_lines(rest.as_bytes(), 1));

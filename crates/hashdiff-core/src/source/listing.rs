@@ -31,7 +31,7 @@ fn files_at(path: &str, resources: &Resources) -> Result<Vec<File>> {
     let location = Location::parse(path, resources)?;
     match location.file()? {
         Some(file) => Ok(vec![file]),
-        None => Ok(visible_files(&location, |_| true)?),
+        None => visible_files(&location, |_| true),
     }
 }
 

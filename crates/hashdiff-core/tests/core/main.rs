@@ -6,4 +6,5 @@ mod cloud;
 mod common_types;
 mod conversions;
 mod joined_sides;
+mod source;
 mod typed_columns;

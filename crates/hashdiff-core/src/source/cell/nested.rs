@@ -139,20 +139,27 @@ impl Values {
 pub struct Objects {
     columns: Vec<(String, Values)>,
     by_name: HashMap<String, usize>,
+    folds_names: bool,
     rows: usize,
 }
 
 impl Objects {
+    /// The rows of a table, whose columns bind whatever their case and outer spaces.
+    pub fn rows() -> Self {
+        Self { folds_names: true, ..Self::default() }
+    }
+
     /// Adds a row. After a failure, the objects are of no further use.
     pub fn push(&mut self, members: &[Member], nulls: &[String]) -> Result<()> {
         for (position, (name, value)) in members.iter().enumerate() {
             let name = unquote(name)?;
             // Most objects list their members in one order.
             let in_place = self.columns.get(position).is_some_and(|(known, _)| *known == name).then_some(position);
-            let column = in_place.or_else(|| self.by_name.get(&*name).copied()).unwrap_or(self.columns.len());
+            let bound = || if self.folds_names { Cow::Owned(fold_name(&name)) } else { Cow::Borrowed(&*name) };
+            let column = in_place.or_else(|| self.by_name.get(&*bound()).copied()).unwrap_or(self.columns.len());
             if column == self.columns.len() {
                 limits::check_columns(column + 1)?;
-                self.by_name.insert(name.to_string(), column);
+                self.by_name.insert(bound().into_owned(), column);
                 self.columns.push((name.to_string(), Values::new()));
             }
             let values = &mut self.columns[column].1;

@@ -277,13 +277,14 @@ fn counts(
 /// Reads `1 year 2 mons 3 days 4 hours`, whose end may also be written `04:00:00`.
 fn intervals(cells: &StringArray, data_type: &DataType) -> Result<ArrayRef, Refusal> {
     let in_words = |cell: &str| {
-        let (days, clock) = cell.rsplit_once(' ').unwrap_or(("", cell));
+        let cell = cell.replace('+', "");
+        let (days, clock) = cell.rsplit_once(' ').unwrap_or(("", &cell));
         let sign = if clock.starts_with('-') { "-" } else { "" };
-        match clock.trim_start_matches(['-', '+']).split(':').collect::<Vec<_>>()[..] {
+        match clock.trim_start_matches('-').split(':').collect::<Vec<_>>()[..] {
             [hours, minutes, seconds] => {
                 format!("{days} {sign}{hours} hours {sign}{minutes} mins {sign}{seconds} secs")
             }
-            _ => cell.to_owned(),
+            _ => cell.clone(),
         }
     };
     let words: ArrayRef = Arc::new(cells.iter().map(|cell| cell.map(in_words)).collect::<StringArray>());

@@ -28,7 +28,7 @@ impl Header {
         let (below, whole) = (sample(skipped), if skipped > 0 { sample(0) } else { Vec::new() });
         // A header among the skipped lines stays, and one more line goes in its place.
         let among_skipped = |header: Self| {
-            let end = header.end.max(after_lines(text.as_bytes(), skip_lines + 1));
+            let end = header.end.max(after_lines(text.as_bytes(), skip_lines.saturating_add(1)));
             (header.start < skipped).then_some(Self { end, ..header })
         };
         let looks_named = |header: &Self| header.names.iter().all(|name| name.starts_with(|c: char| !c.is_numeric()));

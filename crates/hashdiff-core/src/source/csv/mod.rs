@@ -25,7 +25,7 @@ pub(super) fn read(mut chunks: Chunks, format: Format, origin: &Origin, collecto
         None if format == Format::Tsv => b"\t,;|".to_vec(),
         None => b",\t;|".to_vec(),
     };
-    let start = chunks.peek()?;
+    let start = chunks.peek(options.skip_rows)?;
     let header = Header::find(start, &delimiters, key, options.skip_rows).ok_or_else(|| origin.empty())?;
     let line = count_lines(&start.as_bytes()[..header.start]) + 1;
     check_names(&header.names).map_err(|error| origin.at_line(line, error))?;

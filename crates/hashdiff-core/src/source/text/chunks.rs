@@ -5,8 +5,10 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use super::{BadRow, Origin};
+use crate::source::ReadOptions;
 use crate::source::csv::Dialect;
 use crate::source::limits::MAX_ROW_BYTES;
+use crate::source::rejects::too_many;
 use crate::source::stream::Stream;
 use crate::{Error, ErrorKind, Resources, Result};
 
@@ -16,6 +18,9 @@ const CHUNK_BYTES: usize = 4 << 20;
 const FIRST_READ_BYTES: usize = 64 << 10;
 /// Keeps positions within 31 bits, whatever a footer holds back.
 const MAX_CHUNK_BYTES: usize = 8 * MAX_ROW_BYTES;
+
+/// An error, after this many lines of a chunk.
+type Failure = (u64, Error);
 
 /// Whole rows of valid text.
 pub struct Chunk<'a> {
@@ -35,7 +40,7 @@ impl Chunk<'_> {
     pub fn set_aside(&mut self, row: BadRow) -> Result<()> {
         if self.bad_rows.len() == self.max_bad_rows {
             self.line = row.line;
-            return Err(crate::source::rejects::too_many(row.error, self.max_bad_rows));
+            return Err(too_many(row.error, self.max_bad_rows));
         }
         self.bad_rows.push(row);
         Ok(())
@@ -67,17 +72,18 @@ impl<'a> Chunks<'a> {
         Self { origin, input, has_ended: false, held: Vec::new(), skipped_lines: 0, handed_out: 0, is_done: false }
     }
 
-    /// The first lines of the file.
-    pub fn peek(&mut self) -> Result<&str> {
-        let (mut buffer, mut length, mut end) = (Vec::new(), 0, 0);
-        while end == 0 && !self.has_ended {
-            check_row_bytes(length).map_err(|error| self.origin.at_line(1, error))?;
-            length = self.fill(&mut buffer, length).map_err(|error| error.context(&self.origin.name))?;
+    /// The first lines of the file: two more than are to be `skipped`, at the least.
+    pub fn peek(&mut self, skipped: usize) -> Result<&str> {
+        let (origin, mut buffer, mut length, mut end) = (self.origin, Vec::new(), 0, 0);
+        let located = |(line, error): Failure| origin.at_line(line + 1, error);
+        while !self.has_ended && after_lines(&buffer[..end], skipped.saturating_add(2)) == end {
+            check_length(&buffer[..length], end).map_err(located)?;
+            length = self.fill(&mut buffer, length).map_err(|error| error.context(&origin.name))?;
             end = if self.has_ended { length } else { row_start(&buffer[..length], None) };
         }
         buffer.truncate(length);
         self.held = buffer;
-        validate(&self.held[..end]).map_err(|(line, error)| self.origin.at_line(line + 1, error))
+        validate(&self.held[..end]).map_err(located)
     }
 
     /// Drops the first `bytes` of what [`Self::peek`] gave.
@@ -90,7 +96,7 @@ impl<'a> Chunks<'a> {
     pub fn each<T: Send>(
         self,
         dialect: Option<Dialect>,
-        options: &crate::source::ReadOptions,
+        options: &ReadOptions,
         resources: &Resources,
         work: impl Fn(&mut Chunk) -> Result<T> + Sync,
     ) -> Result<Vec<Outcome<T>>> {
@@ -110,7 +116,7 @@ impl<'a> Chunks<'a> {
                 chunks.is_done = chunks.has_ended || length.is_err();
                 let is_last = chunks.is_done;
                 drop(chunks);
-                let result = length.map_err(|error| (0, error)).and_then(|length| {
+                let result = length.and_then(|length| {
                     let mut chunk = Chunk {
                         text: validate(&buffer[..length])?,
                         place: origin.place(index),
@@ -145,13 +151,13 @@ impl<'a> Chunks<'a> {
     }
 
     /// Puts the next chunk at the start of `buffer`, and gives its length.
-    fn next(&mut self, buffer: &mut Vec<u8>, dialect: Option<Dialect>, footer: usize) -> Result<usize> {
+    fn next(&mut self, buffer: &mut Vec<u8>, dialect: Option<Dialect>, footer: usize) -> Result<usize, Failure> {
         let mut length = self.held.len();
         buffer.resize(buffer.len().max(length), 0);
         buffer[..length].copy_from_slice(&self.held);
         loop {
             if length < CHUNK_BYTES {
-                length = self.fill(buffer, length)?;
+                length = self.fill(buffer, length).map_err(|error| (0, error))?;
             }
             if self.has_ended {
                 return Ok(before_rows(&buffer[..length], footer, dialect));
@@ -159,7 +165,7 @@ impl<'a> Chunks<'a> {
             // A CR at the very end may be half of a CRLF.
             let whole = row_start(&buffer[..length - 1], dialect);
             let whole = whole + usize::from(whole > 0 && buffer[whole - 1..=whole] == *b"\r\n");
-            check_row_bytes(if length > MAX_CHUNK_BYTES { length } else { length - whole })?;
+            check_length(&buffer[..length], whole)?;
             // One row more than the footer stays behind, so that the last chunk has the last row.
             let end = before_rows(&buffer[..whole], footer.saturating_add(1), dialect);
             if end > 0 {
@@ -167,7 +173,7 @@ impl<'a> Chunks<'a> {
                 self.held.extend_from_slice(&buffer[end..length]);
                 return Ok(end);
             }
-            length = self.fill(buffer, length)?;
+            length = self.fill(buffer, length).map_err(|error| (0, error))?;
         }
     }
 
@@ -190,16 +196,20 @@ impl<'a> Chunks<'a> {
     }
 }
 
-fn check_row_bytes(bytes: usize) -> Result<()> {
-    if bytes > MAX_ROW_BYTES {
-        return Err(Error::new(ErrorKind::Limit, format!("a row is longer than {} MiB", MAX_ROW_BYTES >> 20))
-            .with_hint("look for a quote that is never closed, and check that the format is right"));
-    }
-    Ok(())
+/// Fails if the row that starts at `unfinished` is too long already, or if too much waits before it.
+fn check_length(text: &[u8], unfinished: usize) -> Result<(), Failure> {
+    let (message, hint) = if text.len() - unfinished > MAX_ROW_BYTES {
+        let hint = "look for a quote that is never closed, and check that the format is right";
+        (format!("a row is longer than {} MiB", MAX_ROW_BYTES >> 20), hint)
+    } else if text.len() > MAX_CHUNK_BYTES {
+        (format!("more than {} MiB would be skipped", MAX_CHUNK_BYTES >> 20), "lower --skip-rows or --skip-footer")
+    } else {
+        return Ok(());
+    };
+    Err((count_lines(&text[..unfinished]), Error::new(ErrorKind::Limit, message).with_hint(hint)))
 }
 
-/// The text, or the lines before its first invalid byte.
-fn validate(bytes: &[u8]) -> Result<&str, (u64, Error)> {
+fn validate(bytes: &[u8]) -> Result<&str, Failure> {
     simdutf8::compat::from_utf8(bytes).map_err(|error| {
         let invalid = Error::new(ErrorKind::BadInput, "the text is not valid in its encoding")
             .with_hint("name the encoding if it is not UTF-8, as in --encoding windows-1252");

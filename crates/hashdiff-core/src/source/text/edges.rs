@@ -58,13 +58,13 @@ impl Edge {
         if !broken.is_empty() && (broken.iter().chain(&gaps).any(is_key) || 2 * misfits > typed.len()) {
             return broken;
         }
-        let label = self.cells.iter().find_map(|(id, cell)| Some((*id, fold_name(cell.as_deref()?))));
-        let is_total = |(_, label): &(usize, String)| TOTALS.contains(&label.trim_end_matches(':'));
-        label
-            .filter(|label| self.row > 0 && !gaps.is_empty() && is_total(label))
-            .map(|(id, _)| id)
-            .into_iter()
-            .collect()
+        self.total_label().filter(|_| !gaps.is_empty()).into_iter().collect()
+    }
+
+    /// The column of its first cell, if that says `Total` and the row is not the first.
+    fn total_label(&self) -> Option<usize> {
+        let (id, label) = self.cells.iter().find_map(|(id, cell)| Some((*id, fold_name(cell.as_deref()?))))?;
+        (self.row > 0 && TOTALS.contains(&label.trim_end_matches(':'))).then_some(id)
     }
 
     fn merge_into(&self, columns: &mut [Seen], except: &[usize], options: &ReadOptions) {
@@ -91,9 +91,8 @@ pub fn judge(
     options: &ReadOptions,
 ) -> HashMap<usize, Error> {
     // Those that plainly are data go first, as evidence against the others.
-    let (plain, suspect): (Vec<_>, Vec<_>) = edges
-        .into_iter()
-        .partition(|edge| edge.breaks(columns, options).is_empty() && edge.evidence(columns, key, options).is_empty());
+    let (plain, suspect): (Vec<_>, Vec<_>) =
+        edges.into_iter().partition(|edge| edge.breaks(columns, options).is_empty() && edge.total_label().is_none());
     plain.iter().for_each(|edge| edge.merge_into(columns, &[], options));
     let verdicts: Vec<_> = suspect.iter().map(|edge| edge.evidence(columns, key, options)).collect();
     let mut doubts = HashMap::new();
