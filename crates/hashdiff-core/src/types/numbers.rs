@@ -13,7 +13,18 @@ type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
 const TEN: i256 = i256::from_i128(10);
 /// The powers of ten that a float holds exactly.
-const EXACT_POWERS: std::ops::RangeInclusive<i32> = 0..=22;
+const EXACT_POWERS: [f64; 23] = {
+    let (mut powers, mut exponent) = ([1.0; 23], 1);
+    while exponent < powers.len() {
+        powers[exponent] = powers[exponent - 1] * 10.0;
+        exponent += 1;
+    }
+    powers
+};
+
+fn exact_power(exponent: i32) -> Option<f64> {
+    EXACT_POWERS.get(usize::try_from(exponent).ok()?).copied()
+}
 
 /// The digits that a type has, or a value needs, before and after the point.
 #[derive(Clone, Copy, Debug, Default)]
@@ -146,8 +157,7 @@ impl Float {
 
     /// The float of `digits` x 10^-`scale`, where they are too few for it to stand for any other decimal.
     fn of_few_digits(self, digits: f64, scale: i32) -> Option<f64> {
-        (self == Self::Double && digits.abs() < 1e15 && EXACT_POWERS.contains(&scale))
-            .then(|| digits / 10_f64.powi(scale))
+        exact_power(scale).filter(|_| self == Self::Double && digits.abs() < 1e15).map(|power| digits / power)
     }
 
     fn shortest(self, value: f64) -> Option<Exact> {
@@ -165,7 +175,7 @@ impl Float {
         if value.trunc() == value && value.abs() < 2_f64.powi(64) {
             return Some(Exact { digits: i256::from_i128(value as i128), exponent: 0 });
         }
-        let digits = (value * 10_f64.powi(likely_scale)).round();
+        let digits = (value * exact_power(likely_scale).unwrap_or(1.0)).round();
         if self.of_few_digits(digits, likely_scale) == Some(value) {
             return Some(Exact { digits: (digits as i64).into(), exponent: -likely_scale });
         }
