@@ -97,6 +97,17 @@ pub(super) fn unsupported(url: &Url) -> Error {
         .with_hint("use a local path, or an s3://, gs:// or az:// URL; for another S3 server set AWS_ENDPOINT_URL")
 }
 
+/// The library reports every failed listing alike, so a scheduler would retry a wrong key for ever.
+pub(super) fn explain_listing(error: Error) -> Error {
+    let status = error.message().split_once("status code: ").and_then(|(_, rest)| rest.get(..3));
+    let (kind, hint) = match status {
+        Some("401" | "403") => (ErrorKind::Denied, "check the credentials, and that they may list this bucket"),
+        Some("404") => (ErrorKind::NotFound, "check the bucket's name, and the endpoint"),
+        _ => return error,
+    };
+    Error::new(kind, error.message()).with_hint(hint)
+}
+
 /// Environment variables that are set and not empty.
 struct Settings(BTreeMap<String, String>);
 

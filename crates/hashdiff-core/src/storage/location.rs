@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{StreamExt, TryStreamExt};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use url::Url;
@@ -102,13 +102,22 @@ impl Location {
 
     /// Every file below this folder, in the order of their paths.
     pub fn list(&self) -> Result<Vec<File>> {
-        let mut found: Vec<ObjectMeta> =
-            block_on(self.store.list(Some(&self.path)).try_collect()).map_err(|error| error.context(self))?;
+        let mut found = self.listing(usize::MAX)?;
         found.sort_by(|a, b| a.location.cmp(&b.location));
         Ok(found
             .into_iter()
             .filter_map(|meta| Some(File::new(self.child(&self.relative(&meta.location)?), meta)))
             .collect())
+    }
+
+    /// Whether there is any file below this folder.
+    pub fn has_files(&self) -> Result<bool> {
+        Ok(!self.listing(1)?.is_empty())
+    }
+
+    fn listing(&self, most: usize) -> Result<Vec<ObjectMeta>> {
+        block_on(self.store.list(Some(&self.path)).take(most).try_collect())
+            .map_err(|error| cloud::explain_listing(error).context(self))
     }
 
     /// The whole of a small file.

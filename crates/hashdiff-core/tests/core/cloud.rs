@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use hashdiff_core::storage::{Location, block_on, cloud_store};
 use hashdiff_core::{ErrorKind, Resources};
@@ -17,21 +18,28 @@ fn store(url: &url::Url, variables: &str) -> hashdiff_core::Result<Arc<dyn Objec
     cloud_store(url, pairs.map(|(name, value)| (name.to_owned(), value.to_owned())))
 }
 
-/// The head, in lower case, of the request that creates the file at `url`. `HERE` in `variables` is the listener.
-fn request_to_create(url: &str, variables: &str) -> String {
+/// The location at `url`, and a server that answers one request with `status` and gives its head in lower case.
+/// `HERE` in `variables` is that server.
+fn served(url: &str, variables: &str, status: &'static str) -> (Location, JoinHandle<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let variables = variables.replace("HERE", &format!("http://{}", listener.local_addr().unwrap()));
     let server = std::thread::spawn(move || {
         let (mut stream, _) = listener.accept().unwrap();
         let head: Vec<_> =
             BufReader::new(&stream).lines().map(Result::unwrap).take_while(|line| !line.is_empty()).collect();
-        stream.write_all(b"HTTP/1.1 200 OK\r\nETag: \"1\"\r\nContent-Length: 0\r\n\r\n").unwrap();
+        write!(stream, "HTTP/1.1 {status}\r\nETag: \"1\"\r\nContent-Length: 0\r\n\r\n").unwrap();
         head.join("\n").to_lowercase()
     });
     let resources = Resources::default().with_stores(Arc::new(move |url| Some(store(url, &variables).unwrap())));
-    let file = Location::parse(url, &resources).unwrap();
-    block_on(file.store().put_opts(file.path(), Vec::new().into(), PutMode::Create.into())).unwrap();
-    server.join().unwrap()
+    (Location::parse(url, &resources).unwrap(), server)
+}
+
+#[test]
+fn a_refused_listing_is_not_taken_for_an_outage() {
+    for (status, kind) in [("403 Forbidden", ErrorKind::Denied), ("404 Not Found", ErrorKind::NotFound)] {
+        let (folder, _server) = served("s3://bucket/a", &format!("{AWS_KEYS} AWS_ENDPOINT_URL=HERE"), status);
+        assert_eq!(folder.list().unwrap_err().kind(), kind);
+    }
 }
 
 #[test]
@@ -59,7 +67,9 @@ fn each_cloud_gets_a_conditional_put_at_the_right_path() {
             ["put /container/a/c ", "if-none-match: *", "sharedkey me:"],
         ),
     ] {
-        let head = request_to_create(url, &variables);
+        let (file, server) = served(url, &variables, "200 OK");
+        block_on(file.store().put_opts(file.path(), Vec::new().into(), PutMode::Create.into())).unwrap();
+        let head = server.join().unwrap();
         assert!(expected.iter().all(|part| head.contains(part)), "{head}");
     }
 }

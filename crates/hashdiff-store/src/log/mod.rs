@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use deltalake_core::kernel::{EagerSnapshot, StructType};
+use deltalake_core::kernel::{DataType, EagerSnapshot, StructType};
 use deltalake_core::logstore::{LogStoreRef, StorageConfig, default_logstore};
 use deltalake_core::{DeltaResult, DeltaTableError};
-use futures::{FutureExt, StreamExt};
+use futures::FutureExt;
 use hashdiff_core::storage::{Location, block_on};
 use hashdiff_core::{Error, ErrorKind, Result};
 use object_store::prefix::PrefixStore;
@@ -96,6 +96,11 @@ impl Log {
         if self.files.iter().any(|file| file.path.starts_with('/') || url::Url::parse(&file.path).is_ok()) {
             return Some("absolute file paths, as a shallow clone does".into());
         }
+        // Writers disagree about how bytes are spelled in the log, so any reading could be the wrong one.
+        let is_binary = |name: &&String| self.schema.field(name).is_some_and(|it| it.data_type == DataType::BINARY);
+        if let Some(name) = self.snapshot.metadata().partition_columns().iter().find(is_binary) {
+            return Some(format!("the binary partition column {name}"));
+        }
         let features = self.snapshot.protocol().reader_features().unwrap_or_default();
         let unknown = features.iter().map(ToString::to_string).find(|name| !READ_FEATURES.contains(&name.as_str()));
         unknown.map(|name| format!("the feature {name}"))
@@ -146,12 +151,10 @@ impl std::fmt::Debug for Log {
 
 /// Asking first spares a new table the start of Delta's engine, and reports a store's errors in our own kinds.
 fn has_log(location: &Location) -> Result<bool> {
-    let first = async { location.store().list(Some(location.child(LOG_FOLDER).path())).next().await.transpose() };
-    match block_on(first) {
-        Ok(first) => Ok(first.is_some()),
+    match location.child(LOG_FOLDER).has_files() {
         // A disk refuses to list below a file.
         Err(_) if location.url().scheme() == "file" && matches!(location.file(), Ok(Some(_))) => Ok(false),
-        Err(error) => Err(error.context(location)),
+        other => other,
     }
 }
 

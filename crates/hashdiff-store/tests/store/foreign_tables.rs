@@ -65,6 +65,7 @@ fn what_is_not_read_is_refused_by_name() {
     for (actions, name) in [
         (vec![protocol(&["deletionVectors"]), usual(), with_vector], "deletion vectors"),
         (vec![protocol(&["columnMapping"]), mapped], "column mapping"),
+        (vec![protocol(&[]), metadata(&[("id", "long"), ("b", "binary")], &["b"], json!({}))], "partition column b"),
         (vec![protocol(&["tomorrowsFeature"]), usual()], "tomorrowsFeature"),
         (vec![protocol(&["variantType"]), metadata(&[("v", "variant")], &[], json!({}))], "variant"),
         (vec![protocol(&[]), usual(), add("file:///elsewhere/a.parquet", 1, json!({}))], "absolute file paths"),
