@@ -82,9 +82,8 @@ impl Scope<'_> {
         let mut arguments = self.expand(given, &exclude)?;
         match form {
             StarForm::List => Ok(arguments),
-            StarForm::Named if arguments.len() < 2 || self.struct_names(&arguments[1..]).is_some() && !starred => {
-                Ok(arguments)
-            }
+            // One value, which may be a struct of them all, needs no name.
+            StarForm::Named if arguments.len() < 2 || (arguments.len() == 2 && !starred) => Ok(arguments),
             StarForm::Named => {
                 let columns = by_column_name(arguments.split_off(1), |expr| {
                     let columns: Vec<_> = expr.column_refs().into_iter().collect();

@@ -28,8 +28,8 @@ pub(super) fn per_value(array: &ArrayRef, kernel: &dyn Fn(&ArrayRef) -> Result<A
 
 /// Gives `each` the bytes of every cell of a plain text or binary column, and none for NULL.
 #[inline]
-pub(super) fn each_bytes(array: &ArrayRef, mut each: impl FnMut(Option<&[u8]>) -> Result<()>) -> Result<()> {
-    let mut text = |text: Option<&str>| each(text.map(str::as_bytes));
+pub(super) fn each_bytes<'a>(array: &'a ArrayRef, mut each: impl FnMut(Option<&'a [u8]>) -> Result<()>) -> Result<()> {
+    let mut text = |text: Option<&'a str>| each(text.map(str::as_bytes));
     match array.data_type() {
         DataType::Utf8 => array.as_string::<i32>().iter().try_for_each(&mut text),
         DataType::LargeUtf8 => array.as_string::<i64>().iter().try_for_each(&mut text),

@@ -18,6 +18,7 @@ mod cells;
 mod crc;
 mod hash_diff;
 mod hash_key;
+mod md5_lanes;
 mod options;
 mod recipe;
 mod row_checksum;

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryBuilder, LargeStringArray, LargeStringBuilder};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::{Array, ArrayRef, AsArray, LargeStringArray, LargeStringBuilder};
+use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::DataType;
 use arrow::util::display::FormatOptions;
 use hashdiff_core::Result;
-use md5::{Digest, Md5};
 
-use super::cells::per_value;
-use super::misuse;
+use super::cells::{checksums, per_value};
 use super::scalar::Call;
+use super::{md5_lanes, misuse};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Recipe {
@@ -51,26 +50,28 @@ impl Recipe {
         let texts = columns.iter().map(|column| per_value(column, &|values| self.spell(values)));
         let texts = texts.collect::<Result<Vec<_>>>()?;
         let texts: Vec<&LargeStringArray> = texts.iter().map(|text| text.as_string()).collect();
-        // AutomateDV compares the joined text with this, so a key of literal '^^' is NULL too.
-        let absent = (all_null == AllNull::Null).then(|| vec![null; columns.len()].join(separator));
-        let (mut out, mut joined) = (BinaryBuilder::with_capacity(rows, rows * 32), String::new());
+        let (mut joined, mut ends) = (Vec::new(), vec![0]);
         for row in 0..rows {
-            joined.clear();
             for (position, text) in texts.iter().enumerate() {
-                joined.push_str(if position == 0 { "" } else { separator });
-                joined.push_str(if text.is_valid(row) { text.value(row) } else { null });
+                joined.extend_from_slice(if position == 0 { "" } else { separator }.as_bytes());
+                joined.extend_from_slice(if text.is_valid(row) { text.value(row) } else { null }.as_bytes());
             }
-            if absent.as_ref() == Some(&joined) && (texts.len() > 1 || texts[0].is_null(row)) {
-                out.append_null();
-            } else if self == Self::DbtUtils {
-                out.append_value(hexadecimal(Md5::digest(&joined).into()));
-            } else {
-                out.append_value(Md5::digest(&joined));
-            }
+            ends.push(joined.len());
         }
+        let messages: Vec<&[u8]> = ends.windows(2).map(|ends| &joined[ends[0]..ends[1]]).collect();
+        let nulls = match (all_null, &texts[..]) {
+            (AllNull::Hashed, _) => None,
+            (AllNull::Null, [only]) => only.nulls().cloned(),
+            (AllNull::Null, _) => {
+                // AutomateDV compares the joined text with this, so a key of literal '^^' is NULL too.
+                let absent = vec![null; texts.len()].join(separator);
+                Some(messages.iter().map(|message| *message != absent.as_bytes()).collect())
+            }
+        };
+        let digests = md5_lanes::digests(&messages).into_flattened();
         Ok(match self {
-            Self::DbtUtils => Arc::new(arrow::array::StringArray::try_from_binary(out.finish())?),
-            Self::AutomateDv => Arc::new(out.finish()),
+            Self::DbtUtils => cast(&checksums(hexadecimal(&digests).into(), 32, nulls)?, &DataType::Utf8)?,
+            Self::AutomateDv => checksums(digests.into(), 16, nulls)?,
         })
     }
 
@@ -104,6 +105,7 @@ impl Recipe {
     }
 }
 
-fn hexadecimal(digest: [u8; 16]) -> [u8; 32] {
-    std::array::from_fn(|place| b"0123456789abcdef"[usize::from(digest[place / 2] >> (4 - place % 2 * 4) & 15)])
+fn hexadecimal(bytes: &[u8]) -> Vec<u8> {
+    let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
+    bytes.iter().map(|byte| [digit(byte >> 4), digit(byte & 15)]).collect::<Vec<_>>().into_flattened()
 }

@@ -3,7 +3,8 @@
 use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
-use arrow::array::ArrayRef;
+use arrow::array::{Array, ArrayRef, AsArray, UInt64Array, new_null_array};
+use arrow::compute::{concat, take};
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{
@@ -31,6 +32,25 @@ impl Scalar {
             None => Signature::variadic_any(Volatility::Immutable),
         };
         ScalarUDF::new_from_impl(Udf { scalar: self, signature, documentation: OnceLock::new() })
+    }
+
+    /// If all that varies is one small dictionary, calls the function once for each of its values and for NULL.
+    /// A failure gives `None`, since it may be that of a value which no row uses.
+    fn by_dictionary(&self, call: &Call) -> Option<ArrayRef> {
+        let mut arrays = call.values.iter().enumerate().filter_map(|(position, value)| match value {
+            ColumnarValue::Array(array) => Some((position, array)),
+            ColumnarValue::Scalar(_) => None,
+        });
+        let (position, array) = arrays.next().filter(|_| arrays.next().is_none())?;
+        let dictionary = array.as_any_dictionary_opt().filter(|it| (1..it.len()).contains(&it.values().len()))?;
+        let entries = dictionary.values();
+        let with_null = concat(&[entries, &new_null_array(entries.data_type(), 1)]).ok()?;
+        let mut once = Call { values: call.values.clone(), fields: call.fields.clone(), rows: with_null.len() };
+        once.values[position] = with_null.into();
+        let mut keys = dictionary.normalized_keys();
+        array.nulls().iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| keys[row] = entries.len()));
+        let keys = UInt64Array::from_iter_values(keys.into_iter().map(|key| key as u64));
+        take(&(self.invoke)(&once).ok()?, &keys, None).ok()
     }
 }
 
@@ -107,10 +127,13 @@ impl ScalarUDFImpl for Udf {
         if constant {
             call.rows = 1;
         }
-        let array = (self.scalar.invoke)(&call).map_err(|error| match error.kind() {
-            ErrorKind::Internal => to_engine(error.blame(ErrorKind::Sql, self.name())),
-            _ => to_engine(error.context(self.name())),
-        })?;
+        let array =
+            self.scalar.by_dictionary(&call).map_or_else(|| (self.scalar.invoke)(&call), Ok).map_err(|error| {
+                match error.kind() {
+                    ErrorKind::Internal => to_engine(error.blame(ErrorKind::Sql, self.name())),
+                    _ => to_engine(error.context(self.name())),
+                }
+            })?;
         Ok(if constant { ScalarValue::try_from_array(&array, 0)?.into() } else { array.into() })
     }
 

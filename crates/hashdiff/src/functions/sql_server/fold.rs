@@ -1,5 +1,6 @@
 //! The 32-bit value that SQL Server gives each type, and how it folds them into a checksum.
 
+use std::convert::identity;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, Int32Array};
@@ -67,6 +68,14 @@ fn fold(values: impl IntoIterator<Item = impl Into<i32>>) -> i32 {
     values.into_iter().fold(0, |checksum, value| step(checksum, value.into()))
 }
 
+/// The [`fold`] of `widen(weigh(byte))`. Eight steps rotate all the way round, and `widen` keeps XORs, so bytes
+/// that lie eight apart are combined first.
+fn fold_bytes<T: Into<i32>>(bytes: &[u8], weigh: impl Fn(u8) -> u8, widen: impl Fn(u8) -> T) -> i32 {
+    let (head, words) = bytes.as_rchunks::<8>();
+    let combined = words.iter().fold(0, |combined, word| combined ^ u64::from_le_bytes(word.map(&weigh)));
+    fold(head.iter().map(|&byte| widen(weigh(byte)))) ^ fold(combined.to_le_bytes().map(&widen))
+}
+
 fn halves(value: i64) -> i32 {
     (value >> 32) as i32 ^ value as i32
 }
@@ -116,7 +125,7 @@ fn values(cells: &ArrayRef, field: &Field, collation: Collation) -> Result<Array
             Collation::Default => Err(unknown("nvarchar").with_hint("use binary_checksum or hashbytes")),
         },
         ref binary if binary.is_binary() => {
-            numbers::<Int32Type>(cells, |bytes| Ok(fold(without_trailing(bytes, 0).iter().copied())))
+            numbers::<Int32Type>(cells, |bytes| Ok(fold_bytes(without_trailing(bytes, 0), identity, identity)))
         }
         ref text if text.is_string() => numbers::<Int32Type>(cells, |text| varchar(text, collation)),
         DataType::Int8 => Err(unknown("a negative tinyint").with_hint("write CAST(value AS SMALLINT)")),
@@ -139,8 +148,10 @@ fn decimal(mantissa: u128, scale: u32) -> i32 {
 fn varchar(text: &[u8], collation: Collation) -> Result<i32> {
     let text = without_trailing(text, b' ');
     match collation {
-        Collation::Binary => Ok(fold(code_page_bytes(text)?.iter().map(|&byte| byte as i8))),
-        Collation::Default if text.is_ascii() => Ok(fold(text.iter().map(|&byte| WEIGHTS[usize::from(byte & 127)]))),
+        Collation::Binary => Ok(fold_bytes(&code_page_bytes(text)?, identity, u8::cast_signed)),
+        Collation::Default if text.is_ascii() => {
+            Ok(fold_bytes(text, |byte| WEIGHTS[usize::from(byte & 127)], identity))
+        }
         Collation::Default => Err(unknown("text outside ASCII").with_hint("use binary_checksum or hashbytes")),
     }
 }
