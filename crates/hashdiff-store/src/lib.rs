@@ -4,3 +4,6 @@ pub mod log;
 pub mod stored;
 
 pub use log::foreign;
+pub mod history;
+pub mod load;
+pub mod table;

@@ -5,6 +5,7 @@
 
 mod evolution;
 mod options;
+mod suggestion;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use evolution::{Arrival, Authority, Evolution};
 pub use options::{Assignment, CompareOptions, Names};
+pub use suggestion::suggest_key;
 
 use crate::diff::Comparison;
 use crate::{Error, ErrorKind, Time};
@@ -135,6 +137,18 @@ impl Definition {
             algorithm: self.algorithm,
             normalisation: self.normalisation.clone(),
         }
+    }
+
+    /// Whether a row has the same key and the same checksum under both.
+    pub fn compares_like(&self, other: &Self) -> bool {
+        let rules = |definition: &Self| {
+            let Comparison { key, values, algorithm, normalisation, .. } = definition.comparison();
+            let names = |columns: Vec<usize>| -> Vec<String> {
+                columns.into_iter().map(|column| fold_name(&definition.columns[column].name)).collect()
+            };
+            (names(key), names(values), algorithm, normalisation)
+        };
+        rules(self) == rules(other)
     }
 
     fn columns_where(&self, holds: impl Fn(&Column) -> bool) -> Vec<usize> {

@@ -1,0 +1,101 @@
+//! The ways to read a history.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, RecordBatch, TimestampMicrosecondArray};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use hashdiff_core::diff::Change;
+use hashdiff_core::side::{Parts, Selected, SideRef, bind, joined, project, with_columns};
+use hashdiff_core::{Result, Time, system};
+
+use super::{History, timeline};
+
+/// The rows that were live at some time, with all of the history's columns.
+pub struct LiveRows {
+    rows: Arc<Selected>,
+    /// The files that hold any, how the rows of those are numbered, and how the rows of all are.
+    files: Vec<usize>,
+    opened: Parts,
+    all: Parts,
+}
+
+impl LiveRows {
+    pub(crate) fn new(history: &History, live: &BooleanBuffer) -> Result<Self> {
+        let all = history.table.data.spans();
+        let files: Vec<usize> = (0..all.len()).filter(|&file| all.slice(file, live).count_set_bits() > 0).collect();
+        let keep = joined(&files.iter().map(|&file| all.slice(file, live)).collect::<Vec<_>>());
+        let rows = Arc::new(Selected::new(history.table.data.side_of(&files)?, keep));
+        Ok(Self { rows, opened: Parts::new(files.iter().map(|&file| all.rows_in(file))), files, all })
+    }
+
+    /// The rows.
+    pub fn side(&self) -> SideRef {
+        self.rows.clone()
+    }
+
+    /// The ids among all stored rows of the rows with these ascending ids here.
+    pub(crate) fn stored_ids(&self, ids: &[u64]) -> Vec<u64> {
+        let stored = |id: u64| {
+            let file = self.opened.part_of(id);
+            self.all.range(self.files[file]).start + id - self.opened.range(file).start
+        };
+        self.rows.original_ids(ids).into_iter().map(stored).collect()
+    }
+}
+
+impl History {
+    /// The rows that were live once every change up to `time` had happened.
+    pub fn live_at(&self, time: Time) -> Result<LiveRows> {
+        if self.latest_time().is_none_or(|latest| latest <= time) {
+            return LiveRows::new(self, &self.liveness()?.rows);
+        }
+        LiveRows::new(self, &timeline::live_at(self, time)?)
+    }
+
+    /// The live rows, with only the user's columns.
+    pub fn latest(&self) -> Result<SideRef> {
+        self.as_of(Time::MAX)
+    }
+
+    /// The rows that were live at `time`, without the columns that were dropped by then.
+    pub fn as_of(&self, time: Time) -> Result<SideRef> {
+        Ok(project(self.live_at(time)?.side(), &self.definition().present_at(time)))
+    }
+
+    /// Every row as an SCD2 version: the user's columns, `_valid_from`, `_valid_to`, `_is_current`,
+    /// `_is_deleted`, `_change`, `_checksum` and `_load_id`.
+    pub fn versions(&self) -> Result<SideRef> {
+        self.versions_of(self.rows()?)
+    }
+
+    /// Like [`Self::versions`], for a selection from [`Self::rows`] that has all or none of each key's rows.
+    pub fn versions_of(&self, rows: SideRef) -> Result<SideRef> {
+        let added = self.system_columns();
+        let ends = timeline::ends(self, &rows)?;
+        let is_closed = BooleanBuffer::collect_bool(ends.len(), |row| ends[row] != Time::MAX.0);
+        let is_deleted = rows.select(&[added.change], self.resources(), |cells| {
+            Ok(system::changes_in(&cells.columns[0])?.into_iter().map(|change| change == Change::Delete).collect())
+        })?;
+        let flags = |bits: BooleanBuffer| Arc::new(BooleanArray::new(bits, None)) as ArrayRef;
+        let derived = RecordBatch::try_from_iter_with_nullable([
+            (
+                system::VALID_TO,
+                Time::column(TimestampMicrosecondArray::new(ends.into(), Some(NullBuffer::new(is_closed.clone())))),
+                true,
+            ),
+            (system::IS_CURRENT, flags(!&(&is_closed | &is_deleted)), false),
+            (system::IS_DELETED, flags(is_deleted), false),
+        ])?;
+        let rows = with_columns(rows, derived);
+        let first_derived = added.load_id + 1;
+        let order = (0..added.change).chain([added.as_of]).chain(first_derived..first_derived + 3).chain([
+            added.change,
+            added.checksum,
+            added.load_id,
+        ]);
+        let order: Vec<usize> = order.collect();
+        let mut fields = rows.schema().project(&order)?.fields().to_vec();
+        fields[added.change] = Arc::new(fields[added.change].as_ref().clone().with_name(system::VALID_FROM));
+        bind(rows, Arc::new(arrow::datatypes::Schema::new(fields)), &order.into_iter().map(Some).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,344 @@
+//! Loads: a source's changes are landed and added to a history, in one commit.
+//!
+//! A snapshot that is later than all that came before is a diff against the live rows (`snapshot`). Everything
+//! else becomes events (`events`) that are spliced into their keys' timelines (`splice`, `fold`).
+
+mod events;
+mod fold;
+mod guards;
+mod landing;
+mod options;
+mod snapshot;
+mod splice;
+mod steering;
+
+use arrow::buffer::BooleanBuffer;
+use hashdiff_core::definition::{Arrival, Authority, Evolution, Role};
+use hashdiff_core::diff::Counts;
+use hashdiff_core::side::{SideRef, bind};
+use hashdiff_core::storage::Location;
+use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
+use serde::Serialize;
+
+pub use landing::Landing;
+pub use options::{Bound, Guards, LoadOptions, Preset, Scd2Columns};
+
+use crate::history::{Fate, History, LoadId, LoadRecord, Mode};
+use splice::Splice;
+use steering::Steering;
+
+/// Evaluates the SQL of `--where`, which this crate cannot do alone.
+pub trait Predicates: Sync {
+    /// One spelling for all the ways to write a condition, since it helps to identify a load.
+    fn canonical(&self, sql: &str) -> Result<String>;
+    /// A bit for each row of `side`: whether the condition is true of it.
+    fn select(&self, sql: &str, side: &SideRef) -> Result<BooleanBuffer>;
+}
+
+/// What a load turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LoadStatus {
+    /// It added to the history.
+    Loaded,
+    /// The history already had it.
+    Repeated,
+    /// It was spliced in before later loads.
+    Late,
+    /// It took the place of an earlier load.
+    Replaced,
+}
+
+impl LoadStatus {
+    /// Its spelling in results.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Loaded => "loaded",
+            Self::Repeated => "repeated",
+            Self::Late => "late",
+            Self::Replaced => "replaced",
+        }
+    }
+}
+
+/// What a load did, or with `--dry-run` would do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct LoadSummary {
+    /// The load's number, or that of the load which it repeats.
+    pub load_id: LoadId,
+    /// What it turned out to be.
+    pub status: LoadStatus,
+    /// Its time.
+    pub as_of: Option<Time>,
+    /// Its rows by kind of change.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// The source's rows that were set aside.
+    pub rejected: u64,
+    /// Whether the stored rows were written again under a new definition.
+    pub redefined: bool,
+    /// Whether nothing was written.
+    pub dry_run: bool,
+}
+
+/// A source on its way into a history.
+#[derive(Clone, Copy)]
+pub struct Load<'a> {
+    /// The source, as it was opened.
+    pub source: &'a SideRef,
+    /// The key columns of its rows that were set aside. Their keys count as unchanged.
+    pub rejected_keys: Option<&'a SideRef>,
+    /// How to load it.
+    pub options: &'a LoadOptions,
+    /// The evaluator of `--where`.
+    pub predicates: &'a dyn Predicates,
+}
+
+/// What a load's rows did to the history in memory.
+enum Effect {
+    Changed { counts: Counts, latest: Option<Time>, is_late: bool },
+    Repeated { of: LoadId, rows: u64 },
+}
+
+/// A load that has been fitted to its history.
+struct Fitted<'a> {
+    load: Load<'a>,
+    steering: Steering,
+    record: LoadRecord,
+    /// The source with the definition's columns.
+    source: SideRef,
+    /// The standing load with the same identity.
+    same: Option<LoadId>,
+}
+
+impl Load<'_> {
+    /// Loads into `history`, or makes one at `location` if there is none. Fails with [`ErrorKind::Conflict`] if
+    /// another writer commits first.
+    pub fn run(self, history: Option<History>, location: &Location, resources: &Resources) -> Result<LoadSummary> {
+        let options = self.options;
+        let steering = Steering::of(self.source, options)?;
+        let landing = Landing::of(self.source.schema())?;
+        let landing = landing.filter(|landing| {
+            options.mode == Mode::Changes && history.as_ref().is_some_and(|history| landing.is_from(history))
+        });
+        let record = self.record(history.as_ref(), &steering, landing.as_ref())?;
+        let rejected = self.rejected_keys.map_or(0, |keys| keys.rows());
+        options.guards.check_rows(
+            &record.source,
+            landing.as_ref().map_or(self.source.rows() + rejected, |landing| landing.source_rows),
+        )?;
+        let summary = |load_id, status, counts, redefined| LoadSummary {
+            load_id,
+            status,
+            as_of: record.as_of,
+            counts,
+            rejected,
+            redefined,
+            dry_run: options.dry_run,
+        };
+
+        let same = history
+            .iter()
+            .flat_map(History::standing_loads)
+            .find(|load| record.as_of.is_some() && is_same(load, &record));
+        if let (Some(landing), Some(history)) = (&landing, &history) {
+            if let Some(same) = same.filter(|same| same.landing == record.landing) {
+                return Ok(summary(
+                    same.id,
+                    LoadStatus::Repeated,
+                    Counts { unchanged: landing.source_rows, ..Counts::default() },
+                    false,
+                ));
+            }
+            landing.check_applies(history, self.source.name(), record.as_of.unwrap_or(Time::MIN))?;
+        }
+        let same = same.map(|load| load.id);
+        let (mut history, evolution) = self.fit(history, location, &steering, &record, resources)?;
+        let is_redefined = history.redefine(&evolution)?;
+        let fitted = Fitted { load: self, steering, record: record.clone(), source: evolution.source, same };
+        let effect = match &landing {
+            Some(landing) => snapshot::apply_landed(&mut history, &fitted, landing)?,
+            None if record.mode == Mode::Snapshot => snapshot::apply(&mut history, &fitted)?,
+            None => events::apply(&mut history, &fitted)?,
+        };
+        self.source.check_unchanged()?;
+        let (load_id, status, counts) = match effect {
+            Effect::Repeated { of, rows } => {
+                (of, LoadStatus::Repeated, Counts { unchanged: rows, ..Counts::default() })
+            }
+            Effect::Changed { counts, latest, is_late } => {
+                same.into_iter().for_each(|same| history.retire(same, Fate::Replaced));
+                history.table.state.loads.push(LoadRecord { counts, latest, ..record.clone() });
+                let status = if is_late { LoadStatus::Late } else { LoadStatus::Loaded };
+                (record.id, if same.is_some() { LoadStatus::Replaced } else { status }, counts)
+            }
+        };
+        if !options.dry_run && (status != LoadStatus::Repeated || is_redefined) {
+            history.commit("load", true)?;
+        }
+        Ok(summary(load_id, status, counts, evolution.rewrites))
+    }
+
+    fn record(&self, history: Option<&History>, steering: &Steering, landing: Option<&Landing>) -> Result<LoadRecord> {
+        let options = self.options;
+        let landed_as_of = landing.and_then(|landing| landing.as_of);
+        if let (Some(given), Some(landed)) = (options.as_of, landed_as_of)
+            && given != landed
+        {
+            return Err(Error::new(
+                ErrorKind::InvalidOption,
+                format!("{} was landed as of {landed}, not {given}", self.source.name()),
+            ));
+        }
+        let as_of = options.as_of.or(landed_as_of);
+        match as_of {
+            Some(as_of) => guards::check_not_ahead(as_of, "--as-of")?,
+            None if steering.has_own_times() && !options.replace => {}
+            None => {
+                let hint = "give the time at which the source was true; there is no default, since a retried job would make an old file today's truth";
+                return Err(Error::new(ErrorKind::InvalidOption, "this load needs --as-of").with_hint(hint));
+            }
+        }
+        Ok(LoadRecord {
+            id: LoadId(history.map_or(0, |history| history.loads().len() as u64) + 1),
+            as_of,
+            mode: if landing.is_some() { Mode::Snapshot } else { options.mode },
+            scope: options.scope.as_deref().map(|sql| self.predicates.canonical(sql)).transpose()?,
+            fate: Fate::Standing,
+            counts: Counts::default(),
+            latest: as_of,
+            source: landing.map_or(self.source.name(), |landing| &landing.source).to_owned(),
+            landing: landing.map(|landing| landing.id.clone()),
+            loaded_at: Time::now(),
+        })
+    }
+
+    fn fit(
+        &self,
+        history: Option<History>,
+        location: &Location,
+        steering: &Steering,
+        record: &LoadRecord,
+        resources: &Resources,
+    ) -> Result<(History, Evolution)> {
+        let latest = history.as_ref().and_then(History::latest_time);
+        let time = match record.as_of {
+            Some(as_of) if !steering.has_own_times() => as_of,
+            _ => steering.latest_time(self.source, resources)?.or(latest).unwrap_or_else(Time::now),
+        };
+        let arrival = Arrival {
+            source: self.source,
+            options: &self.options.compare,
+            time,
+            is_late: latest.is_some_and(|latest| time < latest),
+            consumed: &steering.consumed(),
+            incidental: &steering.incidental(),
+        };
+        let Some(history) = history else {
+            let evolution = Evolution::first(arrival, resources)?;
+            if evolution.definition.key().is_empty() {
+                return Err(Error::new(
+                    ErrorKind::InvalidOption,
+                    format!("the first load into {location} needs --key"),
+                )
+                .with_hint(hashdiff_core::definition::suggest_key(&evolution, resources)?));
+            }
+            return Ok((History::create(location, evolution.definition.clone(), resources)?, evolution));
+        };
+        let authority = if self.options.redefine { Authority::Redefining } else { Authority::Stored };
+        let fit_to = |earlier: SideRef| Evolution::next(history.definition(), &earlier, arrival, authority, resources);
+        // The live rows are enough to see that nothing changes, and their files are opened anyway.
+        let mut evolution = fit_to(history.live_at(Time::MAX)?.side())?;
+        if evolution.definition.schema() != history.definition().schema() {
+            evolution = fit_to(history.rows()?)?;
+        }
+        Ok((history, evolution))
+    }
+}
+
+fn is_same(a: &LoadRecord, b: &LoadRecord) -> bool {
+    (a.as_of, a.mode, &a.scope) == (b.as_of, b.mode, &b.scope)
+}
+
+impl Fitted<'_> {
+    /// The error for a source that has the identity of a standing load, but other values.
+    fn differs_from(&self, same: LoadId, detail: String) -> Error {
+        let as_of = self.record.as_of.map(|as_of| format!(" as of {as_of}")).unwrap_or_default();
+        let message = format!(
+            "load {same} is already the {}{as_of}, and {} differs from it: {detail}",
+            self.record.mode, self.record.source
+        );
+        Error::new(ErrorKind::Contradiction, message)
+            .with_hint("to correct that load, add --replace; otherwise check --as-of")
+    }
+}
+
+/// Which of `rows`, whose leading columns are the history's, a `--where` is true of. A column also goes by its
+/// former names, which older loads used.
+fn in_scope(
+    history: &History,
+    rows: &SideRef,
+    sql: &str,
+    predicates: &dyn Predicates,
+    allow_ignored: bool,
+) -> Result<BooleanBuffer> {
+    let definition = history.definition();
+    let (mut fields, mut from) = (Vec::new(), Vec::new());
+    for (number, column) in
+        definition.columns.iter().enumerate().filter(|(_, column)| allow_ignored || column.role != Role::Ignored)
+    {
+        let aliases = column.aliases.iter().filter(|alias| definition.resolve(alias) == Some(number));
+        for name in std::iter::once(&column.name).chain(aliases) {
+            fields.push(arrow::datatypes::Field::new(name, column.data_type.clone(), true));
+            from.push(Some(number));
+        }
+    }
+    let has_ignored = definition.columns.iter().any(|column| column.role == Role::Ignored);
+    let selected = predicates.select(sql, &bind(rows.clone(), arrow::datatypes::Schema::new(fields).into(), &from)?);
+    selected.map_err(|error| match error.kind() {
+        ErrorKind::Sql if has_ignored && !allow_ignored => {
+            error.with_hint("a snapshot's --where can use only the key and the compared columns")
+        }
+        _ => error,
+    })
+}
+
+/// What `undo` did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UndoSummary {
+    /// The load that was taken back.
+    pub load_id: LoadId,
+    /// Whether it had been undone or replaced before, so that there was nothing to do.
+    pub repeated: bool,
+    /// The stored rows that were taken out.
+    pub removed: u64,
+    /// The rows that later loads now need instead.
+    pub added: u64,
+}
+
+impl History {
+    /// Removes a load as though it had never run. Changes that it made to the definition stay.
+    pub fn undo(mut self, load_id: LoadId, predicates: &dyn Predicates) -> Result<UndoSummary> {
+        let Some(load) = self.loads().iter().find(|load| load.id == load_id) else {
+            let message = format!("{} has no load {load_id}", self.location());
+            return Err(Error::new(ErrorKind::NotFound, message).with_hint("hashdiff log lists its loads"));
+        };
+        if load.fate != Fate::Standing {
+            return Ok(UndoSummary { load_id, repeated: true, removed: 0, added: 0 });
+        }
+        let plan = Splice { arrival: None, retired: Some(load_id), exact: false, predicates }.plan(&self)?;
+        let summary =
+            UndoSummary { load_id, repeated: false, removed: plan.findings.removed, added: plan.findings.added };
+        plan.apply(&mut self)?;
+        self.retire(load_id, Fate::Undone);
+        self.commit("undo", true)?;
+        Ok(summary)
+    }
+
+    fn retire(&mut self, load_id: LoadId, fate: Fate) {
+        self.table.state.loads.iter_mut().filter(|load| load.id == load_id).for_each(|load| load.fate = fate);
+        self.table.state.restatements += 1;
+    }
+}

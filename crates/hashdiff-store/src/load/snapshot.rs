@@ -1,0 +1,199 @@
+//! Loads a snapshot, by diffing it against the state at its time.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use hashdiff_core::definition::find_field;
+use hashdiff_core::diff::{Change, Changes, Comparison, Counts, Diff, Input, KeySet, NO_ROW, Outcome, describe_key};
+use hashdiff_core::side::{Selected, SideRef, bind, bitmap, project};
+use hashdiff_core::{Result, Time, system};
+use parking_lot::Mutex;
+
+use super::events::{Events, latest_of_each_key};
+use super::splice::{Incoming, Splice};
+use super::{Effect, Fitted, Landing, in_scope};
+use crate::history::{Appender, History, LiveRows, Mode};
+
+const EXAMPLES: usize = 3;
+
+/// The ids of the rows that a diff touched.
+#[derive(Default)]
+struct Touched {
+    updated: Vec<u64>,
+    deleted: Vec<u64>,
+    arrived: Vec<u64>,
+}
+
+impl Touched {
+    fn add(&mut self, changes: &Changes, with_arrived: bool) {
+        if changes.are_deletes() {
+            self.deleted.extend(&changes.old_ids);
+        } else {
+            self.updated.extend(changes.old_ids.iter().filter(|&&id| id != NO_ROW));
+            self.arrived.extend(changes.new_ids.iter().filter(|_| with_arrived));
+        }
+    }
+
+    fn deleted_keys(&self, old: &SideRef, comparison: &Comparison) -> Result<Vec<String>> {
+        let mut first = self.deleted.clone();
+        first.sort_unstable();
+        first.iter().take(EXAMPLES).map(|&row| describe_key(old, &comparison.key, row)).collect()
+    }
+}
+
+pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect> {
+    let (Fitted { load, record, .. }, resources) = (fitted, &history.resources().clone());
+    let time = record.as_of.unwrap_or(Time::MAX);
+    let comparison = history.definition().comparison_at(time);
+    let mut keep = record
+        .scope
+        .as_deref()
+        .map(|sql| in_scope(history, &fitted.source, sql, load.predicates, false))
+        .transpose()?;
+    if fitted.steering.sequence.is_some() {
+        keep = Some(latest_of_each_key(fitted, &comparison, keep, None, resources)?);
+    }
+    let source = keep.map_or(fitted.source.clone(), |keep| Arc::new(Selected::new(fitted.source.clone(), keep)));
+    load.options.guards.check_not_empty(&record.source, source.rows(), record.scope.as_deref())?;
+
+    let state = history.live_at(time)?;
+    let mut deletable =
+        record.scope.as_deref().map(|sql| in_scope(history, &state.side(), sql, load.predicates, false)).transpose()?;
+    let live = deletable.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
+    if let Some(rejected) = load.rejected_keys {
+        let not_rejected = !&holders_of(history, &state.side(), rejected)?;
+        deletable = Some(deletable.map_or(not_rejected.clone(), |scope| &scope & &not_rejected));
+    }
+    let follows_stored = comparison.values == history.definition().comparison().values;
+    let old = Input { side: state.side(), checksums: follows_stored.then_some(history.system_columns().checksum) };
+    let mut diff = Diff { exact: load.options.compare.exact, deletable, ..Diff::new(old, source, comparison) };
+    if follows_stored && history.latest_time().is_none_or(|latest| latest < time) {
+        diff.known_parts = Some(history.liveness()?.known_parts.clone());
+        let counts = append(history, fitted, &diff, &state, live)?;
+        return Ok(Effect::Changed { counts, latest: Some(time), is_late: false });
+    }
+    splice_in(history, fitted, &diff, live)
+}
+
+/// Which of `rows` have one of the keys in `keys`, whose columns are the key's under their names in the source.
+fn holders_of(history: &History, rows: &SideRef, keys: &SideRef) -> Result<BooleanBuffer> {
+    let (definition, resources) = (history.definition(), history.resources());
+    let comparison = definition.comparison();
+    let from = |&column: &usize| {
+        keys.schema().fields().iter().position(|field| definition.resolve(field.name()) == Some(column))
+    };
+    let keys = bind(
+        keys.clone(),
+        comparison.schema.project(&comparison.key)?.into(),
+        &comparison.key.iter().map(from).collect::<Vec<_>>(),
+    )?;
+    KeySet::of(&[keys], &comparison, resources)?.find_in(&project(rows.clone(), &comparison.key), resources)
+}
+
+/// Loads a landed change set as the snapshot that it stands for, copying its checksums if they still hold.
+pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: &Landing) -> Result<Effect> {
+    let (file, resources) = (fitted.load.source, &history.resources().clone());
+    fitted.load.options.guards.check_not_empty(&landing.source, landing.source_rows, None)?;
+    let definition = history.definition();
+    let comparison = definition.comparison();
+    if !landing.definition.compares_like(definition) {
+        let message = format!("{} was landed under other options than {} has", file.name(), history.location());
+        let hint = "give this load the options that the diff had";
+        return Err(hashdiff_core::Error::new(hashdiff_core::ErrorKind::InvalidOption, message).with_hint(hint));
+    }
+    let column = |name| find_field(file.schema(), name, "a landed change set", file.name());
+    let is_delete = file.select(&[column(system::CHANGE)?], resources, |cells| {
+        Ok(system::changes_in(&cells.columns[0])?.into_iter().map(|change| change == Change::Delete).collect())
+    })?;
+    let checksums = file.column(column(system::CHECKSUM)?, &arrow::datatypes::DataType::Binary, resources)?;
+    let rows = hashdiff_core::side::with_columns(
+        fitted.source.clone(),
+        arrow::array::RecordBatch::try_from_iter([(system::CHECKSUM, checksums)])?,
+    );
+    let state = history.live_at(Time::MAX)?;
+    let gone = project(Arc::new(Selected::new(rows.clone(), is_delete.clone())), &comparison.key);
+    let stored = Some(history.system_columns().checksum);
+    let new = Input { side: Arc::new(Selected::new(rows, !&is_delete)), checksums: Some(definition.columns.len()) };
+    let diff = Diff {
+        deletable: Some(holders_of(history, &state.side(), &gone)?),
+        exact: landing.exact,
+        ..Diff::new(Input { side: state.side(), checksums: stored }, new, comparison)
+    };
+    let counts = append(history, fitted, &diff, &state, state.side().rows())?;
+    let counts = Counts { unchanged: landing.source_rows.saturating_sub(counts.inserted + counts.updated), ..counts };
+    Ok(Effect::Changed { counts, latest: fitted.record.as_of, is_late: false })
+}
+
+/// Writes the changes as the diff finds them. `live` are the rows that it could delete.
+fn append(history: &mut History, fitted: &Fitted<'_>, diff: &Diff, state: &LiveRows, live: u64) -> Result<Counts> {
+    let (Fitted { load, record, .. }, touched) = (fitted, Mutex::new(Touched::default()));
+    let (appender, user_columns) =
+        (Appender::new(history)?, (0..history.definition().columns.len()).collect::<Vec<_>>());
+    let Outcome { counts, known_parts, .. } = diff.run(history.resources(), &|changes| {
+        touched.lock().add(&changes, false);
+        if load.options.dry_run {
+            return Ok(());
+        }
+        let (times, loads) =
+            (vec![record.as_of.unwrap_or(Time::MAX).0; changes.len()], vec![record.id.0 as i64; changes.len()]);
+        let rows = Appender::stamp(
+            changes.values.rows.project(&user_columns),
+            changes.kinds(),
+            &changes.values.checksums,
+            times,
+            loads,
+        );
+        appender.write(&rows, !changes.are_deletes())
+    })?;
+    let touched = touched.into_inner();
+    load.options.guards.check_counts(&record.source, Mode::Snapshot, counts, live, || {
+        touched.deleted_keys(&diff.old.side, &diff.comparison)
+    })?;
+
+    let mut superseded = [touched.updated, touched.deleted].concat();
+    superseded.sort_unstable();
+    let before = history.liveness()?.rows.clone();
+    let superseded = bitmap(before.len(), state.stored_ids(&superseded).into_iter().map(|id| id as usize));
+    appender.finish(history, &(&before & &!&superseded), &[])?;
+    history.set_liveness(history.liveness()?.rows.clone(), known_parts);
+    Ok(counts)
+}
+
+/// A snapshot that is not the latest: only the keys in which it differs from the state at its time can change.
+fn splice_in(history: &mut History, fitted: &Fitted<'_>, diff: &Diff, live: u64) -> Result<Effect> {
+    let (Fitted { load, record, same, .. }, touched) = (fitted, Mutex::new(Touched::default()));
+    let found = diff.run(history.resources(), &|changes| {
+        touched.lock().add(&changes, true);
+        Ok(())
+    })?;
+    let (touched, counts) = (touched.into_inner(), found.counts);
+    match *same {
+        Some(of) if counts.changed() == 0 => return Ok(Effect::Repeated { of, rows: counts.unchanged }),
+        Some(same) if !load.options.replace => {
+            let detail =
+                format!("{} inserted, {} updated, {} deleted", counts.inserted, counts.updated, counts.deleted);
+            return Err(fitted.differs_from(same, detail));
+        }
+        _ => {}
+    }
+    let only = |side: &SideRef, ids: &[u64]| -> SideRef {
+        Arc::new(Selected::new(side.clone(), bitmap(side.rows() as usize, ids.iter().map(|&id| id as usize))))
+    };
+    let time = record.as_of.unwrap_or(Time::MAX);
+    let events = Events::all_at(only(&diff.new.side, &touched.arrived), time);
+    let absent = Some(only(&diff.old.side, &touched.deleted));
+    let arrival = Some(Incoming { record, events: &events, absent });
+    let plan = Splice { arrival, retired: *same, exact: diff.exact, predicates: load.predicates }.plan(history)?;
+    // A replacement is judged against the state before the load that it replaces.
+    let own = plan.findings.counts;
+    let counts = Counts { unchanged: diff.new.side.rows().saturating_sub(own.inserted + own.updated), ..own };
+    let live = if same.is_some() { counts.unchanged + counts.updated + counts.deleted } else { live };
+    load.options.guards.check_counts(&record.source, Mode::Snapshot, counts, live, || {
+        touched.deleted_keys(&diff.old.side, &diff.comparison)
+    })?;
+    let is_late = history.latest_time().is_some_and(|latest| time < latest);
+    if !load.options.dry_run {
+        plan.apply(history)?;
+    }
+    Ok(Effect::Changed { counts, latest: Some(time), is_late })
+}

@@ -1,0 +1,133 @@
+//! Parquet files of one schema in a table's folder.
+
+use std::sync::Arc;
+
+use hashdiff_core::Result;
+use hashdiff_core::parquet::{ParquetWriter, WrittenFile};
+use hashdiff_core::side::{Parts, Rows, Side, SideRef, chain};
+use serde::{Deserialize, Serialize};
+
+use super::Folder;
+use crate::stored::StoredSchema;
+
+/// What a manifest says of a file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FileRecord {
+    /// Its path below the table's folder.
+    pub path: String,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Its rows.
+    pub rows: u64,
+    /// XXH3-64 of its bytes in hex, unless another tool wrote it.
+    pub xxh3: Option<String>,
+}
+
+/// Files whose rows, in order, are numbered as one side's.
+#[derive(Clone)]
+pub struct FileSet {
+    folder: Arc<Folder>,
+    prefix: &'static str,
+    schema: Arc<StoredSchema>,
+    files: Vec<FileRecord>,
+}
+
+impl FileSet {
+    /// A set whose new files' paths start with `prefix`.
+    pub fn new(folder: &Arc<Folder>, prefix: &'static str, schema: Arc<StoredSchema>, files: Vec<FileRecord>) -> Self {
+        Self { folder: folder.clone(), prefix, schema, files }
+    }
+
+    /// The same files under a schema that only adds columns, or no files if they are all written again.
+    pub fn with_schema(&self, schema: Arc<StoredSchema>) -> Self {
+        Self { schema, ..self.clone() }
+    }
+
+    /// How the columns are stored.
+    pub fn schema(&self) -> &Arc<StoredSchema> {
+        &self.schema
+    }
+
+    /// The files, in order.
+    pub fn files(&self) -> &[FileRecord] {
+        &self.files
+    }
+
+    /// The ids of each file's rows, with a file for a part.
+    pub fn spans(&self) -> Parts {
+        Parts::new(self.files.iter().map(|file| file.rows as usize))
+    }
+
+    /// All the rows.
+    pub fn side(&self) -> Result<SideRef> {
+        self.side_of(&(0..self.files.len()).collect::<Vec<_>>())
+    }
+
+    /// The rows of the files with these numbers. The others are not opened.
+    pub fn side_of(&self, files: &[usize]) -> Result<SideRef> {
+        let open = |index: usize| self.schema.decode(self.folder.open(&self.files[files[index]])?);
+        let sides = self.folder.resources().run(files.len(), open)?;
+        Ok(chain(&self.folder.location().to_string(), self.schema.logical().clone(), sides))
+    }
+
+    /// A writer of files for this set. `scanned` are the columns that every load reads.
+    pub fn writer(&self, scanned: &[usize]) -> Result<FileSetWriter> {
+        let (folder, prefix) = (self.folder.clone(), self.prefix);
+        let next = move || folder.location().child(&folder.new_path(prefix, "parquet"));
+        let scanned = scanned.iter().flat_map(|&column| self.schema.file_columns(column)).collect();
+        let writer = ParquetWriter::rolling(next, self.schema.file_schema().clone())?.with_scanned_columns(scanned);
+        Ok(FileSetWriter { writer, schema: self.schema.clone(), folder: self.folder.clone() })
+    }
+
+    /// Adds files at the end.
+    pub fn extend(&mut self, files: impl IntoIterator<Item = FileRecord>) {
+        self.files.extend(files);
+    }
+
+    /// Takes out the files with these ascending numbers. Older versions of the table keep them.
+    pub fn remove(&mut self, files: &[usize]) -> Result<()> {
+        files.iter().rev().try_for_each(|&file| self.folder.discard_if_new(&self.files.remove(file).path))
+    }
+
+    /// Reads the footers of files that another tool wrote, whose rows no manifest has counted.
+    pub(super) fn count_adopted_rows(&mut self) -> Result<()> {
+        for file in self.files.iter_mut().filter(|file| file.rows == 0) {
+            file.rows = self.folder.open(file)?.parts().total_rows();
+        }
+        Ok(())
+    }
+}
+
+/// Writes rows of a [`FileSet`]'s schema, from any number of threads.
+pub struct FileSetWriter {
+    writer: ParquetWriter,
+    schema: Arc<StoredSchema>,
+    folder: Arc<Folder>,
+}
+
+impl FileSetWriter {
+    /// Adds rows, in any layout.
+    pub fn write(&self, rows: &Rows) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        self.writer.write(&self.schema.encode(&rows.to_batch(self.schema.logical())?)?)
+    }
+
+    /// The Parquet writer underneath, which takes the stored columns.
+    pub fn parquet(&self) -> &ParquetWriter {
+        &self.writer
+    }
+
+    /// Completes the files, of which there are none if no rows came.
+    pub fn finish(self) -> Result<Vec<FileRecord>> {
+        let record = |file: WrittenFile| FileRecord {
+            path: self.folder.location().relative(file.location.path()).unwrap_or_default(),
+            size: file.size,
+            rows: file.rows,
+            xxh3: Some(format!("{:016x}", file.hash)),
+        };
+        Ok(self.writer.finish()?.into_iter().map(record).collect())
+    }
+}

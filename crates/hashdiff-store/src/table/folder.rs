@@ -1,0 +1,111 @@
+//! A table's folder, and the files that an unfinished change has put in it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use hashdiff_core::parquet::ParquetSide;
+use hashdiff_core::storage::{File, Location};
+use hashdiff_core::{Error, ErrorKind, Resources, Result};
+use parking_lot::Mutex;
+
+use super::FileRecord;
+
+/// The folder of files that only hashdiff reads. Delta's VACUUM skips names that start with `_`.
+pub const PRIVATE: &str = "_hashdiff";
+
+/// Names new files after the commit that they are meant for, and removes them unless it happens.
+pub struct Folder {
+    location: Location,
+    version: u64,
+    resources: Resources,
+    /// A local folder that was not there before.
+    made: Option<std::path::PathBuf>,
+    new_files: Mutex<Vec<String>>,
+    writes: Mutex<Vec<JoinHandle<Result<()>>>>,
+    opened: Mutex<HashMap<String, Arc<ParquetSide>>>,
+}
+
+impl Folder {
+    pub(super) fn new(location: &Location, version: u64, resources: &Resources) -> Self {
+        Self {
+            made: location.url().to_file_path().ok().filter(|path| location.url().scheme() == "file" && !path.exists()),
+            location: location.clone(),
+            version,
+            resources: resources.clone(),
+            new_files: Mutex::default(),
+            writes: Mutex::default(),
+            opened: Mutex::default(),
+        }
+    }
+
+    /// Where the table is.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// What work on the table may use.
+    pub fn resources(&self) -> &Resources {
+        &self.resources
+    }
+
+    /// A path that no file has had.
+    pub fn new_path(&self, prefix: &str, extension: &str) -> String {
+        let path = format!("{prefix}{:08}-{}.{extension}", self.version, uuid::Uuid::new_v4().simple());
+        self.new_files.lock().push(path.clone());
+        path
+    }
+
+    /// Writes a small file beside other work, since most of the time goes in waiting for the disk.
+    pub fn write_in_background(&self, path: &str, bytes: Vec<u8>) {
+        let location = self.location.child(path);
+        self.writes.lock().push(std::thread::spawn(move || location.write(bytes)));
+    }
+
+    pub(super) fn wait_for_writes(&self) -> Result<()> {
+        let writes = std::mem::take(&mut *self.writes.lock());
+        let results: Vec<_> = writes.into_iter().map(JoinHandle::join).collect();
+        results
+            .into_iter()
+            .try_for_each(|result| result.map_err(|_| Error::new(ErrorKind::Internal, "a write failed"))?)
+    }
+
+    /// Removes a file now if it is new, and so was never part of the table.
+    pub(super) fn discard_if_new(&self, path: &str) -> Result<()> {
+        let is_new = self.new_files.lock().iter().any(|new| new == path);
+        if is_new { self.location.child(path).delete() } else { Ok(()) }
+    }
+
+    pub(super) fn keep_new_files(&self) {
+        self.new_files.lock().clear();
+    }
+
+    /// One of the table's Parquet files. Its footer is read once.
+    pub fn open(&self, file: &FileRecord) -> Result<Arc<ParquetSide>> {
+        if let Some(side) = self.opened.lock().get(&file.path) {
+            return Ok(side.clone());
+        }
+        let side = ParquetSide::open(File::immutable(self.location.child(&file.path), file.size), &self.resources);
+        let side = Arc::new(side.map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::BadInput => Error::new(ErrorKind::Corrupt, error.message()),
+            _ => error,
+        })?);
+        self.opened.lock().insert(file.path.clone(), side.clone());
+        Ok(side)
+    }
+}
+
+impl Drop for Folder {
+    /// Failures are ignored: nothing refers to what is left, and `compact` removes it.
+    fn drop(&mut self) {
+        let _ = self.wait_for_writes();
+        let abandoned = std::mem::take(self.new_files.get_mut());
+        for path in &abandoned {
+            let _ = self.location.child(path).delete();
+        }
+        if let Some(folder) = self.made.as_ref().filter(|_| !abandoned.is_empty()) {
+            let _ = std::fs::remove_dir(folder.join(PRIVATE));
+            let _ = std::fs::remove_dir(folder);
+        }
+    }
+}

@@ -1,0 +1,212 @@
+//! What histories and dimensions share: a Delta table, and a manifest that is committed with it.
+//!
+//! A [`Table`] is changed in memory, with new files under names that nothing refers to yet. Committing it
+//! makes all of that visible at once; dropping it removes the files.
+
+mod file_set;
+mod folder;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use hashdiff_core::storage::Location;
+use hashdiff_core::{Error, ErrorKind, Resources, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub use file_set::{FileRecord, FileSet, FileSetWriter};
+pub use folder::{Folder, PRIVATE};
+
+use crate::log::{Commit, Committed, Log, NewFile};
+use crate::stored::StoredSchema;
+
+/// The version of the stored format that this release writes.
+pub const FORMAT_VERSION: u32 = 1;
+
+const FORMAT_PROPERTY: &str = "hashdiff.format";
+const KIND_PROPERTY: &str = "hashdiff.kind";
+const MANIFEST_PROPERTY: &str = "hashdiff.manifest";
+
+/// What a kind of table keeps in its manifest.
+pub trait State: Serialize + DeserializeOwned {
+    /// What the kind is called, such as `history`.
+    const KIND: &'static str;
+}
+
+/// The kind of hashdiff table that a Delta table is, if it is one.
+pub fn kind_of(log: &Log) -> Option<&str> {
+    log.property(KIND_PROPERTY)
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Manifest<S> {
+    id: String,
+    /// The Delta version that this was committed as.
+    version: u64,
+    files: Vec<FileRecord>,
+    state: S,
+}
+
+/// A manifest under a hash of its text, so that damage to it is noticed.
+#[derive(Serialize, Deserialize)]
+struct Sealed<'a> {
+    xxh3: String,
+    #[serde(borrow)]
+    manifest: &'a serde_json::value::RawValue,
+}
+
+fn seal_of(text: &str) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
+}
+
+/// One version of a table, and any changes to it that are not yet committed.
+pub struct Table<S> {
+    /// What this kind of table remembers.
+    pub state: S,
+    /// The table's rows.
+    pub data: FileSet,
+    folder: Arc<Folder>,
+    id: String,
+    log: Option<Log>,
+}
+
+impl<S: State> Table<S> {
+    /// A table that does not exist until it is committed.
+    pub fn create(location: &Location, schema: SchemaRef, state: S, resources: &Resources) -> Result<Self> {
+        let folder = Arc::new(Folder::new(location, 0, resources));
+        let data = FileSet::new(&folder, "part-", Arc::new(StoredSchema::new(schema)?), Vec::new());
+        Ok(Self { state, data, folder, id: uuid::Uuid::new_v4().to_string(), log: None })
+    }
+
+    /// The table whose log is `log`.
+    pub fn open(location: &Location, log: Log, resources: &Resources) -> Result<Self> {
+        let path = Self::manifest_path(location, &log)?;
+        let damaged = |cause: &dyn std::fmt::Display| {
+            Error::new(ErrorKind::Corrupt, format!("{} is damaged: {cause}", location.child(path)))
+        };
+        let bytes = location
+            .child(path)
+            .read()
+            .map_err(|error| if error.kind() == ErrorKind::NotFound { damaged(&"it is missing") } else { error })?;
+        let sealed: Sealed<'_> = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
+        if sealed.xxh3 != seal_of(sealed.manifest.get()) {
+            return Err(damaged(&"it does not match its hash"));
+        }
+        let manifest: Manifest<S> = serde_json::from_str(sealed.manifest.get()).map_err(|error| damaged(&error))?;
+        let files = reconcile_files(location, &log, manifest.files, manifest.version)?;
+        let folder = Arc::new(Folder::new(location, log.version() + 1, resources));
+        let schema = StoredSchema::from_delta(log.schema()).map_err(|error| error.context(location))?;
+        let mut data = FileSet::new(&folder, "part-", Arc::new(schema), files);
+        data.count_adopted_rows()?;
+        Ok(Self { state: manifest.state, data, folder, id: manifest.id, log: Some(log) })
+    }
+
+    fn manifest_path<'a>(location: &Location, log: &'a Log) -> Result<&'a str> {
+        let wrong_kind =
+            |what: &str| Error::new(ErrorKind::InvalidOption, format!("{location} is {what}, not a {}", S::KIND));
+        let (Some(kind), Some(path)) = (kind_of(log), log.property(MANIFEST_PROPERTY)) else {
+            return Err(wrong_kind("another program's Delta table")
+                .with_hint("it can be a source; give hashdiff a folder of its own"));
+        };
+        match log.property(FORMAT_PROPERTY).and_then(|format| format.parse().ok()) {
+            Some(1..=FORMAT_VERSION) if kind == S::KIND => Ok(path),
+            Some(1..=FORMAT_VERSION) => Err(wrong_kind(&format!("a {kind}"))),
+            _ => Err(Error::new(ErrorKind::Unsupported, format!("{location} was written by a newer hashdiff"))
+                .with_hint("upgrade hashdiff")),
+        }
+    }
+
+    /// Where the table's files are.
+    pub fn folder(&self) -> &Arc<Folder> {
+        &self.folder
+    }
+
+    /// What tells this table from one that is made in its place.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The Delta log that this version was read from.
+    pub fn log(&self) -> Option<&Log> {
+        self.log.as_ref()
+    }
+
+    /// The path of the manifest that this version was read from.
+    pub fn manifest(&self) -> Option<&str> {
+        self.log.as_ref()?.property(MANIFEST_PROPERTY)
+    }
+
+    /// Commits on the version that was read, or fails with [`ErrorKind::Conflict`]. `changes_rows` is false if
+    /// rows only moved between files.
+    pub fn commit(self, operation: &str, changes_rows: bool) -> Result<()> {
+        self.folder.resources().check_cancelled()?;
+        let version = self.log.as_ref().map_or(0, |log| log.version() + 1);
+        let manifest = Manifest { id: self.id, version, files: self.data.files().to_vec(), state: self.state };
+        let text = serde_json::value::to_raw_value(&manifest)?;
+        let path = self.folder.new_path(&format!("{PRIVATE}/manifest-"), "json");
+        self.folder
+            .write_in_background(&path, serde_json::to_vec(&Sealed { xxh3: seal_of(text.get()), manifest: &text })?);
+        self.folder.wait_for_writes()?;
+
+        let before = self.log.as_ref().map_or(&[][..], Log::files);
+        let was_there: HashSet<&str> = before.iter().map(|file| file.path.as_str()).collect();
+        let stays: HashSet<&str> = manifest.files.iter().map(|file| file.path.as_str()).collect();
+        let new_file = |file: &FileRecord| NewFile {
+            path: file.path.clone(),
+            size: file.size,
+            rows: file.rows,
+            data_change: changes_rows,
+            bounds: Vec::new(),
+        };
+        let properties = [
+            (FORMAT_PROPERTY, FORMAT_VERSION.to_string()),
+            (KIND_PROPERTY, S::KIND.to_owned()),
+            (MANIFEST_PROPERTY, path),
+        ];
+        let commit = Commit {
+            operation,
+            schema: self.data.schema(),
+            properties: properties.map(|(name, value)| (name.to_owned(), value)).into(),
+            add: manifest.files.iter().filter(|file| !was_there.contains(file.path.as_str())).map(new_file).collect(),
+            remove: before
+                .iter()
+                .filter(|file| !stays.contains(file.path.as_str()))
+                .map(|file| (file.clone(), changes_rows))
+                .collect(),
+        };
+        let location = self.folder.location();
+        match Log::commit(location, self.log.as_ref(), commit) {
+            Ok(Committed::Lost) => {
+                Err(Error::new(ErrorKind::Conflict, format!("another writer changed {location} first"))
+                    .with_hint("run again"))
+            }
+            Ok(Committed::No(error)) => Err(error),
+            // When the outcome is unknown, the log may well refer to the new files.
+            committed_or_unknown => {
+                self.folder.keep_new_files();
+                committed_or_unknown.map(drop)
+            }
+        }
+    }
+}
+
+/// The log decides which files hold the rows. Another tool may have merged ours, but may not have edited them.
+fn reconcile_files(location: &Location, log: &Log, mut ours: Vec<FileRecord>, version: u64) -> Result<Vec<FileRecord>> {
+    let listed: HashSet<&str> = log.files().iter().map(|file| file.path.as_str()).collect();
+    if listed.len() == ours.len() && ours.iter().all(|file| listed.contains(file.path.as_str())) {
+        return Ok(ours);
+    }
+    if log.version() == version || log.rows_edited_since(version)? {
+        let message = format!("another program has changed the rows of {location} since version {version}");
+        return Err(
+            Error::new(ErrorKind::Corrupt, message).with_hint(format!("restore the Delta table to version {version}"))
+        );
+    }
+    ours.retain(|file| listed.contains(file.path.as_str()));
+    let known: HashSet<String> = ours.iter().map(|file| file.path.clone()).collect();
+    let adopted = log.files().iter().filter(|file| !known.contains(&file.path));
+    ours.extend(adopted.map(|file| FileRecord { path: file.path.clone(), size: file.size, rows: 0, xxh3: None }));
+    Ok(ours)
+}
