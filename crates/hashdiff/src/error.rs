@@ -21,6 +21,14 @@ pub fn from_engine(error: DataFusionError) -> Error {
     Error::within(&error).unwrap_or_else(|| translate(error))
 }
 
+/// An error in options, from the parser that the command line, SQL and `hashdiff.toml` share.
+pub fn usage_error(error: &clap::Error) -> Error {
+    let text = error.render().to_string();
+    let mut paragraphs = text.trim_start_matches("error: ").split("\n\n").map(str::trim);
+    let error = Error::new(ErrorKind::InvalidOption, paragraphs.next().unwrap_or_default());
+    paragraphs.filter_map(|paragraph| paragraph.strip_prefix("tip: ")).fold(error, Error::with_hint)
+}
+
 fn translate(error: DataFusionError) -> Error {
     use DataFusionError::*;
     let kind = match error {

@@ -1,10 +1,23 @@
 //! Checksum-based change detection for warehouses and lakehouses.
 
 mod error;
+pub mod exec;
+mod frames;
 pub mod functions;
+pub mod jobs;
 mod sql;
 
 pub use datafusion;
-pub use error::{from_engine, to_engine};
-pub use hashdiff_core::{ByteSize, Error, ErrorKind, Resources, Result, plural};
+pub use error::{from_engine, to_engine, usage_error};
+pub use frames::{Source, diff, load};
+pub use hashdiff_checksum::Algorithm;
+pub use hashdiff_core::definition::{Assignment, CompareOptions, Definition, Names};
+pub use hashdiff_core::diff::{Change, Counts, Emit};
+pub use hashdiff_core::source::ReadOptions;
+pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result, Time, plural};
+#[doc(hidden)]
+pub use hashdiff_core::{catch_panic, storage::runtime as io_runtime};
+pub use hashdiff_store::history::{Fate, History, LoadId, LoadRecord, Mode};
+pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSummary};
+pub use jobs::{DiffOptions, LoadOptions};
 pub use sql::{register, sql};

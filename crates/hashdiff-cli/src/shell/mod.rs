@@ -17,7 +17,8 @@ use hashdiff::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use hashdiff::datafusion::prelude::{SessionConfig, SessionContext};
 use hashdiff::{ByteSize, Error, ErrorKind, Resources, Result, from_engine, plural};
 
-use output::{Format, MaxRows, Printer, harmless, note};
+pub(crate) use output::harmless;
+use output::{Format, MaxRows, Printer, note};
 use script::{Entry, Script};
 
 const TERMINAL_ROWS: usize = 40;

@@ -147,7 +147,7 @@ fn as_text(column: &ArrayRef, null: &str, finish: impl Fn(String) -> String) -> 
 }
 
 /// Text that cannot move a terminal's cursor, change its state or reorder what it shows. Line feeds stay.
-pub(super) fn harmless(text: &str) -> Cow<'_, str> {
+pub(crate) fn harmless(text: &str) -> Cow<'_, str> {
     let drives =
         |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(drives) {

@@ -358,11 +358,8 @@ impl<'a> Fitting<'a> {
     }
 
     fn check_key(&self) -> Result<()> {
-        let options = self.arrival.options;
-        let mut given: Vec<_> = Names::flatten(&options.key).iter().map(|name| self.definition.resolve(name)).collect();
-        given.sort_unstable();
-        given.dedup();
-        if given.is_empty() || given.into_iter().eq(self.definition.key().into_iter().map(Some)) {
+        let given = Names::flatten(&self.arrival.options.key);
+        if given.is_empty() || self.definition.has_key(&given) {
             return Ok(());
         }
         let message = format!("the key of {} is {}", self.owner, self.definition.key_names().join(", "));

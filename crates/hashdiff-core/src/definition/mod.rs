@@ -9,6 +9,7 @@ mod suggestion;
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
@@ -17,8 +18,9 @@ pub use evolution::{Arrival, Authority, Evolution};
 pub use options::{Assignment, CompareOptions, Names};
 pub use suggestion::suggest_key;
 
-use crate::diff::Comparison;
-use crate::{Error, ErrorKind, Time};
+use crate::diff::{Comparison, KeySet};
+use crate::side::{SideRef, bind, project};
+use crate::{Error, ErrorKind, Resources, Result, Time};
 
 /// The part that a column plays.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,6 +120,12 @@ impl Definition {
         self.key().into_iter().map(|column| self.columns[column].name.clone()).collect()
     }
 
+    /// Whether these names, in any order, are those of the key.
+    pub fn has_key(&self, names: &[String]) -> bool {
+        let given: std::collections::BTreeSet<_> = names.iter().map(|name| self.resolve(name)).collect();
+        given.into_iter().eq(self.key().into_iter().map(Some))
+    }
+
     /// The columns that were not dropped at `time`.
     pub fn present_at(&self, time: Time) -> Vec<usize> {
         self.columns_where(|column| !column.is_dropped_at(time))
@@ -151,6 +159,18 @@ impl Definition {
         rules(self) == rules(other)
     }
 
+    /// Which of `rows`, whose leading columns are these, have a key that is in `keys`, a side with the key's
+    /// columns under any of their names.
+    pub fn rows_with_keys(&self, rows: &SideRef, keys: &SideRef, resources: &Resources) -> Result<BooleanBuffer> {
+        let comparison = self.comparison();
+        let from = |&column: &usize| {
+            keys.schema().fields().iter().position(|field| self.resolve(field.name()) == Some(column))
+        };
+        let from: Vec<_> = comparison.key.iter().map(from).collect();
+        let keys = bind(keys.clone(), comparison.schema.project(&comparison.key)?.into(), &from)?;
+        KeySet::of(&[keys], &comparison, resources)?.find_in(&project(rows.clone(), &comparison.key), resources)
+    }
+
     fn columns_where(&self, holds: impl Fn(&Column) -> bool) -> Vec<usize> {
         (0..self.columns.len()).filter(|&column| holds(&self.columns[column])).collect()
     }
@@ -163,7 +183,7 @@ pub fn same_name(a: &str, b: &str) -> bool {
 }
 
 /// The number of the field that `option` names, or an error that suggests the nearest name.
-pub fn find_field(schema: &Schema, name: &str, option: &str, owner: &str) -> crate::Result<usize> {
+pub fn find_field(schema: &Schema, name: &str, option: &str, owner: &str) -> Result<usize> {
     let names = || schema.fields().iter().map(|field| field.name().as_str());
     names().position(|field| same_name(field, name)).ok_or_else(|| no_such_column(name, option, owner, names()))
 }

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::buffer::BooleanBuffer;
 use hashdiff_core::definition::find_field;
-use hashdiff_core::diff::{Change, Changes, Comparison, Counts, Diff, Input, KeySet, NO_ROW, Outcome, describe_key};
-use hashdiff_core::side::{Selected, SideRef, bind, bitmap, project};
+use hashdiff_core::diff::{Change, Changes, Comparison, Counts, Diff, Input, NO_ROW, Outcome, describe_key};
+use hashdiff_core::side::{Selected, SideRef, bitmap, project};
 use hashdiff_core::{Result, Time, system};
 use parking_lot::Mutex;
 
@@ -61,7 +60,7 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
         record.scope.as_deref().map(|sql| in_scope(history, &state.side(), sql, load.predicates, false)).transpose()?;
     let live = deletable.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
     if let Some(rejected) = load.rejected_keys {
-        let not_rejected = !&holders_of(history, &state.side(), rejected)?;
+        let not_rejected = !&history.definition().rows_with_keys(&state.side(), rejected, resources)?;
         deletable = Some(deletable.map_or(not_rejected.clone(), |scope| &scope & &not_rejected));
     }
     let follows_stored = comparison.values == history.definition().comparison().values;
@@ -73,21 +72,6 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
         return Ok(Effect::Changed { counts, latest: Some(time), is_late: false });
     }
     splice_in(history, fitted, &diff, live)
-}
-
-/// Which of `rows` have one of the keys in `keys`, whose columns are the key's under their names in the source.
-fn holders_of(history: &History, rows: &SideRef, keys: &SideRef) -> Result<BooleanBuffer> {
-    let (definition, resources) = (history.definition(), history.resources());
-    let comparison = definition.comparison();
-    let from = |&column: &usize| {
-        keys.schema().fields().iter().position(|field| definition.resolve(field.name()) == Some(column))
-    };
-    let keys = bind(
-        keys.clone(),
-        comparison.schema.project(&comparison.key)?.into(),
-        &comparison.key.iter().map(from).collect::<Vec<_>>(),
-    )?;
-    KeySet::of(&[keys], &comparison, resources)?.find_in(&project(rows.clone(), &comparison.key), resources)
 }
 
 /// Loads a landed change set as the snapshot that it stands for, copying its checksums if they still hold.
@@ -115,7 +99,7 @@ pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: 
     let stored = Some(history.system_columns().checksum);
     let new = Input { side: Arc::new(Selected::new(rows, !&is_delete)), checksums: Some(definition.columns.len()) };
     let diff = Diff {
-        deletable: Some(holders_of(history, &state.side(), &gone)?),
+        deletable: Some(definition.rows_with_keys(&state.side(), &gone, resources)?),
         exact: landing.exact,
         ..Diff::new(Input { side: state.side(), checksums: stored }, new, comparison)
     };

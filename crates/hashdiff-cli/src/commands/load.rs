@@ -1,0 +1,47 @@
+//! `hashdiff load`.
+
+use hashdiff::{LoadOptions, LoadStatus, LoadSummary, Result, jobs, plural};
+
+use super::{RunArgs, Verdict};
+use crate::console;
+
+/// Add a source's changes to a history
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = "Example:\n  hashdiff load tuesday.csv --into warehouse/customers --key id --as-of 2026-01-06")]
+pub(crate) struct LoadArgs {
+    /// A file, folder, glob, Delta table, PostgreSQL table, or - for standard input
+    source: String,
+    /// The history's folder or URL; the first load makes it
+    #[arg(long, value_name = "HISTORY")]
+    into: String,
+    #[command(flatten)]
+    options: LoadOptions,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl LoadArgs {
+    pub(super) fn run(self) -> Result<Verdict> {
+        let summary = self.run.job(|resources| jobs::load(&self.source, &self.into, &self.options, resources))?;
+        if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        Ok(Verdict::Success)
+    }
+}
+
+pub(super) fn describe(summary: &LoadSummary) -> String {
+    let (id, counts) = (summary.load_id, console::counts(&summary.counts));
+    let mut text = match summary.status {
+        LoadStatus::Repeated => format!("already loaded, as load {id}"),
+        LoadStatus::Loaded => format!("load {id}: {counts}"),
+        LoadStatus::Late => format!("load {id}, spliced in before later ones: {counts}"),
+        LoadStatus::Replaced => format!("load {id}, in place of an earlier one: {counts}"),
+    };
+    let remarks = [
+        (summary.rejected > 0, format!("{} set aside", plural(summary.rejected, "row"))),
+        (summary.redefined, "the history has a new definition".to_owned()),
+        (summary.dry_run, "dry run, nothing was written".to_owned()),
+    ];
+    text.extend(remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| format!("; {remark}")));
+    text
+}

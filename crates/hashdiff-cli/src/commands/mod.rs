@@ -1,0 +1,88 @@
+//! The commands. Each file has one command's arguments, and prints what its job returns.
+
+mod diff;
+mod load;
+mod log;
+mod undo;
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use clap::{Args, Subcommand};
+use hashdiff::{ByteSize, Resources, Result};
+
+use crate::progress::Meter;
+
+/// How a command that ran to its end went, which decides the exit status.
+pub(crate) enum Verdict {
+    Success,
+    /// A difference was found.
+    Different,
+    /// Some of its steps failed, and it has said which.
+    Failed,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    Diff(Box<diff::DiffArgs>),
+    Load(Box<load::LoadArgs>),
+    Log(log::LogArgs),
+    Undo(undo::UndoArgs),
+}
+
+impl Command {
+    pub(crate) fn run(self) -> Result<Verdict> {
+        match self {
+            Self::Diff(args) => args.run(),
+            Self::Load(args) => args.run(),
+            Self::Log(args) => args.run(),
+            Self::Undo(args) => args.run(),
+        }
+    }
+}
+
+/// The options of every command.
+#[derive(Args)]
+#[command(next_help_heading = "Running", about = None, long_about = None)]
+struct RunArgs {
+    /// Print the result, or the error, as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Show no progress
+    #[arg(short, long)]
+    quiet: bool,
+    /// Spill to disk past this much memory, such as 2GiB [default: half of the machine's]
+    #[arg(short, long, value_name = "SIZE")]
+    memory_limit: Option<ByteSize>,
+    /// Threads to work on [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl RunArgs {
+    /// Runs a job with these resources, showing its progress. Ctrl-C stops it cleanly, and a second one at once.
+    fn job<T>(&self, job: impl FnOnce(&Resources) -> Result<T>) -> Result<T> {
+        let (mut resources, meter) = (Resources::default(), Arc::new(Meter::new()));
+        if let Some(threads) = self.threads {
+            resources = resources.with_threads(threads.get());
+        }
+        if let Some(limit) = self.memory_limit {
+            resources = resources.with_memory_limit(limit.0);
+        }
+        if !self.quiet {
+            let meter = meter.clone();
+            resources = resources.with_progress(move |progress| meter.show(progress));
+        }
+        let interrupted = resources.clone();
+        hashdiff::io_runtime()?.spawn(async move {
+            if tokio::signal::ctrl_c().await.is_ok() {
+                interrupted.cancel();
+                let _ = tokio::signal::ctrl_c().await;
+                std::process::exit(130);
+            }
+        });
+        let outcome = job(&resources);
+        meter.clear();
+        outcome
+    }
+}

@@ -1,0 +1,37 @@
+//! `hashdiff undo`.
+
+use hashdiff::{LoadId, Result, jobs, plural};
+
+use super::{RunArgs, Verdict};
+use crate::console;
+
+/// Remove a load as though it had never run
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hashdiff undo warehouse/customers --load 7")]
+pub(crate) struct UndoArgs {
+    /// The history's folder or URL
+    history: String,
+    /// The load's number, as hashdiff log shows it
+    #[arg(long, value_name = "ID")]
+    load: u64,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+impl UndoArgs {
+    pub(super) fn run(self) -> Result<Verdict> {
+        let summary = self.run.job(|resources| jobs::undo(&self.history, LoadId(self.load), resources))?;
+        if self.run.json {
+            console::print_json(&summary)?;
+        } else if summary.repeated {
+            console::print(format_args!("load {} was already taken back", self.load))?;
+        } else {
+            let (removed, added) = (plural(summary.removed, "row"), summary.added);
+            console::print(format_args!(
+                "undid load {}: {removed} taken out, {added} derived again for later loads",
+                self.load
+            ))?;
+        }
+        Ok(Verdict::Success)
+    }
+}

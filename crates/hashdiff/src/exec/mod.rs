@@ -1,0 +1,11 @@
+//! hashdiff inside DataFusion: the diff operator, and any side as a table.
+
+mod diff_exec;
+mod diff_table;
+mod session;
+mod side_table;
+
+pub use diff_exec::DiffExec;
+pub use diff_table::{DiffTable, Operand};
+pub use session::{blocking, resources_of, spool};
+pub use side_table::SideTable;

@@ -1,0 +1,83 @@
+//! The jobs for async programs: sources or `DataFrame`s in, `DataFrame`s and summaries out.
+
+use std::sync::Arc;
+
+use datafusion::prelude::{DataFrame, SessionContext};
+use hashdiff_core::Result;
+use hashdiff_store::load::LoadSummary;
+
+use crate::exec::{DiffTable, Operand, blocking, resources_of, spool};
+use crate::from_engine;
+use crate::jobs::{self, DiffOptions, LoadOptions};
+
+/// Where rows come from.
+#[derive(Clone, Debug)]
+pub enum Source {
+    /// A file, folder, glob, Delta table, history or PostgreSQL table. It is read in place, which is fastest.
+    Path(String),
+    /// The result of a query.
+    Frame(Box<DataFrame>),
+}
+
+impl From<&str> for Source {
+    fn from(path: &str) -> Self {
+        Self::Path(path.to_owned())
+    }
+}
+
+impl From<String> for Source {
+    fn from(path: String) -> Self {
+        Self::Path(path)
+    }
+}
+
+impl From<DataFrame> for Source {
+    fn from(frame: DataFrame) -> Self {
+        Self::Frame(Box::new(frame))
+    }
+}
+
+/// The change set between two sources, which streams as `RecordBatch`es when the frame is executed.
+pub async fn diff(
+    ctx: &SessionContext,
+    old: impl Into<Source>,
+    new: impl Into<Source>,
+    options: DiffOptions,
+) -> Result<DataFrame> {
+    let (old, new) = (old.into(), new.into());
+    let plan = move |resources: &_| {
+        let operand = |source, key: Vec<String>| match source {
+            Source::Path(path) => jobs::open(&path, &key, &options.read, resources).map(Operand::Source),
+            Source::Frame(frame) => Ok(Operand::Query(Box::new(frame.into_unoptimized_plan()))),
+        };
+        let old = operand(old, options.key_names(None))?;
+        let history = if let Operand::Source(old) = &old { old.history.as_deref() } else { None };
+        let new = operand(new, options.key_names(history))?;
+        DiffTable::new(old, new, options, resources)
+    };
+    let table = blocking(&resources_of(&ctx.task_ctx()), plan).await?;
+    ctx.read_table(Arc::new(table)).map_err(from_engine)
+}
+
+/// Lands a source's changes and adds them to the history at `into`, which is made if there is none.
+pub async fn load(
+    ctx: &SessionContext,
+    source: impl Into<Source>,
+    into: &str,
+    options: LoadOptions,
+) -> Result<LoadSummary> {
+    let (resources, into) = (resources_of(&ctx.task_ctx()), into.to_owned());
+    match source.into() {
+        Source::Path(path) => {
+            blocking(&resources, move |resources| jobs::load(&path, &into, &options, resources)).await
+        }
+        Source::Frame(frame) => {
+            let schema = frame.schema().inner().clone();
+            let side =
+                spool("the query", schema, frame.execute_stream_partitioned().await.map_err(from_engine)?, &resources)
+                    .await?;
+            blocking(&resources, move |resources| jobs::load_opened(&side.into(), &into, &options.load, resources))
+                .await
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! `diff`: two sources fitted to each other, ready to be compared.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Schema, SchemaRef};
+use hashdiff_core::definition::{Arrival, Authority, CompareOptions, Evolution, Names};
+use hashdiff_core::diff::{Counts, Diff, Emit, Input, Outcome, Shape};
+use hashdiff_core::output::Output;
+use hashdiff_core::side::{Selected, bind};
+use hashdiff_core::source::{ReadOptions, Rejects};
+use hashdiff_core::storage::Location;
+use hashdiff_core::{Resources, Result, Time};
+use hashdiff_store::history::History;
+use hashdiff_store::load::Landing;
+
+use super::{OpenSource, open};
+
+/// Everything that a diff can be told, apart from its two sources.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(about = None, long_about = None)]
+pub struct DiffOptions {
+    /// The shape of the change set
+    #[arg(long, value_name = "SHAPE", default_value = "changes")]
+    pub emit: Emit,
+    /// When the changes take effect, for --emit scd2 [default: now] and for a change set that is to be loaded
+    #[arg(long, value_name = "TIME")]
+    pub as_of: Option<Time>,
+    /// What is compared.
+    #[command(flatten)]
+    pub compare: CompareOptions,
+    /// How the sources are read.
+    #[command(flatten)]
+    pub read: ReadOptions,
+}
+
+impl DiffOptions {
+    /// Compares rows by these columns, with everything else as by default.
+    pub fn key(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { compare: CompareOptions { key: Names::of(columns), ..Default::default() }, ..Default::default() }
+    }
+
+    /// The key that these options, or else a history among the sources, give.
+    pub(crate) fn key_names(&self, history: Option<&History>) -> Vec<String> {
+        match (Names::flatten(&self.compare.key), history) {
+            (given, Some(history)) if given.is_empty() => history.definition().key_names(),
+            (given, _) => given,
+        }
+    }
+}
+
+/// A diff whose columns and types are settled. It can be run any number of times.
+#[derive(Clone, Debug)]
+pub struct DiffJob {
+    pub(super) diff: Diff,
+    pub(super) shape: Shape,
+    rejects: Vec<Rejects>,
+}
+
+impl DiffJob {
+    /// Opens both sources and fits them to each other.
+    pub fn open(old: &str, new: &str, options: &DiffOptions, resources: &Resources) -> Result<Self> {
+        let old = open(old, &options.key_names(None), &options.read, resources)?;
+        let new = open(new, &options.key_names(old.history.as_deref()), &options.read, resources)?;
+        Self::new(&old, &new, options, resources)
+    }
+
+    /// Fits two open sources to each other. If `old` is a history, its definition supplies what `options` leave out.
+    pub fn new(old: &OpenSource, new: &OpenSource, options: &DiffOptions, resources: &Resources) -> Result<Self> {
+        let key = options.key_names(old.history.as_deref().or(new.history.as_deref()));
+        let compare = CompareOptions { key: Names::of(&key), ..options.compare.clone() };
+        let history = old.history.as_deref().filter(|history| history.definition().has_key(&key));
+        let (earlier, evolution) = match history {
+            Some(history) => against_history(history, new, &options.compare, resources)?,
+            None => Evolution::between(&old.side, &new.side, &compare, resources)
+                .map(|(old, evolution)| (old.into(), evolution))?,
+        };
+        let definition = &evolution.definition;
+        let mut diff = Diff::new(earlier, evolution.source.clone(), definition.comparison());
+        diff.exact = compare.exact;
+        diff.with_before = options.emit.needs_before();
+        // A row that was set aside says nothing of its key, which therefore counts as unchanged.
+        if let Some(rejects) = &new.rejects {
+            diff.deletable = Some(!&definition.rows_with_keys(&diff.old.side, rejects.keys(), resources)?);
+        }
+        if let Some(rejects) = &old.rejects {
+            let unknown = definition.rows_with_keys(&diff.new.side, rejects.keys(), resources)?;
+            let in_old = definition.rows_with_keys(&diff.new.side, &diff.old.side, resources)?;
+            diff.new.side = Arc::new(Selected::new(diff.new.side.clone(), &!&unknown | &in_old));
+        }
+
+        let valid_from = history.map(|_| definition.columns.len() + 1);
+        let as_of = options.as_of.unwrap_or_else(Time::now);
+        let mut shape =
+            Shape::new(options.emit, definition.comparison(), definition.present_at(Time::MAX), as_of, valid_from)?;
+        if let Some(history) = history.filter(|_| options.emit == Emit::Changes) {
+            let landing = Landing::new(history, definition, &new.side, options.as_of, compare.exact);
+            shape = shape.with_metadata(Landing::METADATA, serde_json::to_string(&landing)?);
+        }
+        Ok(Self { diff, shape, rejects: old.rejects.iter().chain(&new.rejects).cloned().collect() })
+    }
+
+    /// The columns of the change set.
+    pub fn schema(&self) -> &SchemaRef {
+        self.shape.schema()
+    }
+
+    /// The user's columns, in the types that both sides are compared in.
+    pub fn columns(&self) -> &SchemaRef {
+        &self.diff.comparison.schema
+    }
+
+    /// The rows of both sources that were set aside.
+    pub fn rejected(&self) -> u64 {
+        self.rejects.iter().map(Rejects::count).sum()
+    }
+
+    /// Gives `sink` the change set, from the worker threads. An error voids the batches that came before it.
+    pub fn run(&self, resources: &Resources, sink: impl Fn(RecordBatch) -> Result<()> + Sync) -> Result<Outcome> {
+        let outcome =
+            self.diff.run(resources, &|changes| self.shape.batches(&changes)?.into_iter().try_for_each(&sink))?;
+        self.write_rejects().map(|()| outcome)
+    }
+
+    /// Only counts the changes.
+    pub fn count(&self, resources: &Resources) -> Result<Counts> {
+        let outcome = Diff { with_before: false, ..self.diff.clone() }.run(resources, &|_| Ok(()))?;
+        self.write_rejects().map(|()| outcome.counts)
+    }
+
+    /// Writes the change set to a file, in the format of its extension. A refusal leaves no file.
+    pub fn write(&self, path: &str, resources: &Resources) -> Result<Counts> {
+        let output = Output::create(Location::parse(path, resources)?, self.schema().clone(), resources)?;
+        let outcome = self.run(resources, |batch| output.write(batch))?;
+        output.finish().map(|()| outcome.counts)
+    }
+
+    pub(super) fn write_rejects(&self) -> Result<()> {
+        Rejects::write_all(&self.rejects)
+    }
+}
+
+/// The history's live rows with the evolved columns, then `_checksum` and `_as_of`.
+fn against_history(
+    history: &History,
+    new: &OpenSource,
+    options: &CompareOptions,
+    resources: &Resources,
+) -> Result<(Input, Evolution)> {
+    let (live, added) = (history.live_at(Time::MAX)?.side(), history.system_columns());
+    let arrival = Arrival {
+        time: history.latest_time().map_or(Time(0), |latest| Time(latest.0 + 1)),
+        ..Arrival::new(&new.side, options)
+    };
+    let evolution = Evolution::next(history.definition(), &live, arrival, Authority::Redefining, resources)?;
+    let width = evolution.definition.columns.len();
+    let kept = [added.checksum, added.as_of];
+    let from: Vec<_> =
+        (0..width).map(|column| (column < added.change).then_some(column)).chain(kept.map(Some)).collect();
+    let fields =
+        [evolution.definition.schema().fields().to_vec(), live.schema().project(&kept)?.fields().to_vec()].concat();
+    let side = bind(live, Arc::new(Schema::new(fields)), &from)?;
+    Ok((Input { side, checksums: (!evolution.rehashes).then_some(width) }, evolution))
+}

@@ -1,0 +1,104 @@
+//! Evaluates `--where` with DataFusion.
+
+use std::sync::LazyLock;
+
+use arrow::array::AsArray;
+use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::DFSchema;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{Expr, ExprSchemable, Volatility};
+use datafusion::sql::sqlparser::ast;
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::Parser;
+use datafusion::sql::sqlparser::tokenizer::Token;
+use hashdiff_checksum::fold_name;
+use hashdiff_core::definition::no_such_column;
+use hashdiff_core::side::SideRef;
+use hashdiff_core::{Error, ErrorKind, Resources, Result};
+use hashdiff_store::load::Predicates;
+
+use crate::from_engine;
+
+/// The built-in functions only: a stored condition must mean the same to every later load.
+static STATE: LazyLock<SessionState> = LazyLock::new(|| SessionStateBuilder::new().with_default_features().build());
+
+/// SQL conditions on a side's rows. Their column names are matched as hashdiff matches any, without regard to case.
+#[derive(Clone, Copy, Debug)]
+pub struct SqlPredicates<'a>(pub &'a Resources);
+
+/// The condition with every column's name folded, and those names.
+fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
+    let parsed = Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| {
+        let condition = parser.parse_expr()?;
+        parser.expect_token(&Token::EOF).map(|_| condition)
+    });
+    let mut condition = parsed.map_err(|error| from_engine(error.into()).context("--where"))?;
+    let mut names = Vec::new();
+    let _ = ast::visit_expressions_mut(&mut condition, |expression| {
+        let name = match expression {
+            ast::Expr::Identifier(name) => Some(name),
+            ast::Expr::CompoundIdentifier(path) => path.first_mut(),
+            _ => None,
+        };
+        if let Some(name) = name {
+            name.value = fold_name(&name.value);
+            let is_plain = name.value.chars().all(|character| character.is_ascii_lowercase() || character == '_');
+            let is_keyword =
+                datafusion::sql::sqlparser::keywords::ALL_KEYWORDS.contains(&name.value.to_uppercase().as_str());
+            name.quote_style = (!is_plain || is_keyword).then_some('"');
+            names.push(name.value.clone());
+        }
+        std::ops::ControlFlow::<()>::Continue(())
+    });
+    while let ast::Expr::Nested(inner) = condition {
+        condition = *inner;
+    }
+    names.sort_unstable();
+    names.dedup();
+    Ok((condition, names))
+}
+
+impl Predicates for SqlPredicates<'_> {
+    fn canonical(&self, sql: &str) -> Result<String> {
+        Ok(parse(sql)?.0.to_string())
+    }
+
+    fn select(&self, sql: &str, side: &SideRef) -> Result<BooleanBuffer> {
+        let (condition, names) = parse(sql)?;
+        let fields = side.schema().fields();
+        let find = |name: &String| {
+            let unknown =
+                || no_such_column(name, "--where", side.name(), fields.iter().map(|field| field.name().as_str()));
+            fields.iter().position(|field| fold_name(field.name()) == *name).ok_or_else(unknown)
+        };
+        let columns = names.iter().map(find).collect::<Result<Vec<_>>>()?;
+        let used = names
+            .iter()
+            .zip(&columns)
+            .map(|(name, &column)| Field::new(name, fields[column].data_type().clone(), true));
+        let schema = std::sync::Arc::new(Schema::new(used.collect::<Vec<_>>()));
+
+        let in_where = |error| from_engine(error).context("--where");
+        let planned = DFSchema::try_from(schema.clone()).map_err(in_where)?;
+        let condition = STATE.create_logical_expr(&condition.to_string(), &planned).map_err(in_where)?;
+        let varies = |part: &Expr| {
+            Ok(matches!(part, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
+        };
+        if condition.exists(varies).map_err(in_where)? {
+            let message = "--where must mean the same whenever it is run, so it cannot use the clock or chance";
+            return Err(Error::new(ErrorKind::Sql, message).with_hint("write the date or value itself"));
+        }
+        if !matches!(condition.get_type(&planned).map_err(in_where)?, DataType::Boolean) {
+            return Err(Error::new(ErrorKind::Sql, "--where is not a condition that is true or false"));
+        }
+        let condition = STATE.create_physical_expr(condition, &planned).map_err(in_where)?;
+        side.select(&columns, self.0, |rows| {
+            let verdicts =
+                condition.evaluate(&rows.to_batch(&schema)?).and_then(|verdicts| verdicts.into_array(rows.len()));
+            let (holds, known) = verdicts.map_err(in_where)?.as_boolean().clone().into_parts();
+            Ok(known.map_or(holds.clone(), |known| &holds & known.inner()))
+        })
+    }
+}
