@@ -18,8 +18,6 @@ pub(crate) enum Verdict {
     Success,
     /// A difference was found.
     Different,
-    /// Some of its steps failed, and it has said which.
-    Failed,
 }
 
 #[derive(Subcommand)]

@@ -54,7 +54,7 @@ impl DiffOptions {
 pub struct DiffJob {
     pub(super) diff: Diff,
     pub(super) shape: Shape,
-    rejects: Vec<Rejects>,
+    rejects: Vec<Arc<Rejects>>,
 }
 
 impl DiffJob {
@@ -112,7 +112,7 @@ impl DiffJob {
 
     /// The rows of both sources that were set aside.
     pub fn rejected(&self) -> u64 {
-        self.rejects.iter().map(Rejects::count).sum()
+        self.rejects.iter().map(|rejects| rejects.count()).sum()
     }
 
     /// Gives `sink` the change set, from the worker threads. An error voids the batches that came before it.
@@ -136,7 +136,7 @@ impl DiffJob {
     }
 
     pub(super) fn write_rejects(&self) -> Result<()> {
-        Rejects::write_all(&self.rejects)
+        Rejects::write_all(self.rejects.iter().map(AsRef::as_ref))
     }
 }
 

@@ -49,10 +49,10 @@ fn run(
     options: &store::LoadOptions,
     resources: &Resources,
 ) -> Result<LoadSummary> {
-    let rejected_keys = source.rejects.as_ref().map(Rejects::keys);
+    let rejected_keys = source.rejects.as_deref().map(Rejects::keys);
     let load = Load { source: &source.side, rejected_keys, options, predicates: &SqlPredicates(resources) };
     // Before the commit, so that no row is passed over without a trace.
-    source.rejects.iter().filter(|_| !options.dry_run).try_for_each(Rejects::write)?;
+    source.rejects.as_deref().filter(|_| !options.dry_run).map_or(Ok(()), Rejects::write)?;
     retrying(resources, || {
         let history = opened.take().map_or_else(|| History::open_if_exists(location, resources), Ok)?;
         load.run(history, location, resources)

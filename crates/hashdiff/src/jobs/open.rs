@@ -19,7 +19,7 @@ pub struct OpenSource {
     /// The history that it is, if it is one.
     pub history: Option<Arc<History>>,
     /// The rows that `--max-rejects` set aside.
-    pub rejects: Option<Rejects>,
+    pub rejects: Option<Arc<Rejects>>,
 }
 
 impl std::fmt::Debug for OpenSource {
@@ -38,7 +38,7 @@ impl From<SideRef> for OpenSource {
 pub fn open(name: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<OpenSource> {
     let Some((location, log)) = delta_log(name, resources)? else {
         let opened = source::open(name, key, options, resources)?;
-        return Ok(OpenSource { side: opened.side, history: None, rejects: opened.rejects });
+        return Ok(OpenSource { side: opened.side, history: None, rejects: opened.rejects.map(Arc::new) });
     };
     if table::kind_of(&log).is_none() {
         return Ok(foreign::open(&location, &log, resources)?.into());
