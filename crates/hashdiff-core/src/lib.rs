@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
+mod dated_path;
 pub mod definition;
 pub mod diff;
 mod error;
