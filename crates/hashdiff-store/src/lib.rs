@@ -7,3 +7,4 @@ pub use log::foreign;
 pub mod history;
 pub mod load;
 pub mod table;
+pub mod verify;

@@ -19,5 +19,7 @@ pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result,
 pub use hashdiff_core::{catch_panic, storage::runtime as io_runtime};
 pub use hashdiff_store::history::{Fate, History, LoadId, LoadRecord, Mode};
 pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSummary};
+pub use hashdiff_store::verify::{Check, Finding, Verification};
+pub use jobs::VerifyOptions;
 pub use jobs::{DiffOptions, LoadOptions};
 pub use sql::{register, sql};

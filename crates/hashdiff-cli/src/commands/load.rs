@@ -15,6 +15,9 @@ pub(crate) struct LoadArgs {
     /// The history's folder or URL; the first load makes it
     #[arg(long, value_name = "HISTORY")]
     into: String,
+    /// Load every snapshot in a folder or glob, each as of the time in its path
+    #[arg(long)]
+    backfill: bool,
     #[command(flatten)]
     options: LoadOptions,
     #[command(flatten)]
@@ -23,8 +26,24 @@ pub(crate) struct LoadArgs {
 
 impl LoadArgs {
     pub(super) fn run(self) -> Result<Verdict> {
+        if self.backfill {
+            return self.run_backfill();
+        }
         let summary = self.run.job(|resources| jobs::load(&self.source, &self.into, &self.options, resources))?;
         if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        Ok(Verdict::Success)
+    }
+
+    fn run_backfill(self) -> Result<Verdict> {
+        let report = |load: &LoadSummary| {
+            if let Some(as_of) = load.as_of.filter(|_| !self.run.quiet) {
+                console::note(format_args!("{as_of}  {}", describe(load)));
+            }
+        };
+        let summary =
+            self.run.job(|resources| jobs::backfill(&self.source, &self.into, &self.options, resources, report))?;
+        let text = format!("{}: {}", plural(summary.loads.len() as u64, "load"), console::counts(&summary.counts));
+        if self.run.json { console::print_json(&summary) } else { console::print(text) }?;
         Ok(Verdict::Success)
     }
 }

@@ -4,6 +4,7 @@ mod diff;
 mod load;
 mod log;
 mod undo;
+mod verify;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -26,6 +27,7 @@ pub(crate) enum Command {
     Load(Box<load::LoadArgs>),
     Log(log::LogArgs),
     Undo(undo::UndoArgs),
+    Verify(Box<verify::VerifyArgs>),
 }
 
 impl Command {
@@ -35,6 +37,7 @@ impl Command {
             Self::Load(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
+            Self::Verify(args) => args.run(),
         }
     }
 }

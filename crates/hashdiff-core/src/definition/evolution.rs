@@ -128,7 +128,7 @@ impl<'a> Fitting<'a> {
     fn new(definition: Definition, arrival: Arrival<'a>, authority: Authority, owner: &'a str) -> Self {
         Self {
             known: definition.columns.len(),
-            seen: definition.excluded.clone(),
+            seen: [&definition.excluded[..], &arrival.options.columns_elsewhere].concat(),
             definition,
             arrival,
             authority,

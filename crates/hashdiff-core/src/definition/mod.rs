@@ -131,6 +131,11 @@ impl Definition {
         self.columns_where(|column| !column.is_dropped_at(time))
     }
 
+    /// The compared columns that were never dropped.
+    pub fn always_compared(&self) -> Vec<usize> {
+        self.columns_where(|column| column.role == Role::Compared && column.gaps.is_empty())
+    }
+
     /// How rows are compared today, which is what stored checksums follow.
     pub fn comparison(&self) -> Comparison {
         self.comparison_at(Time::MAX)

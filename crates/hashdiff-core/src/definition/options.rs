@@ -136,4 +136,8 @@ pub struct CompareOptions {
     /// Another name under which a column may arrive
     #[arg(long, value_name = "SOURCE=COL", value_parser = name_assignment)]
     pub alias: Vec<Assignment<String>>,
+
+    /// The columns of other sources that share these options, which may therefore name them.
+    #[arg(skip)]
+    pub columns_elsewhere: Vec<String>,
 }

@@ -36,6 +36,18 @@ impl Comparison {
         Fingerprinter { comparison: self, stored, keys: None, values: None }
     }
 
+    /// The identity of every row's key, in memory.
+    pub fn identities(&self, side: &crate::side::SideRef, resources: &crate::Resources) -> Result<Vec<u128>> {
+        let parts = side.each_part("reading", resources, |part| {
+            let (mut fingerprinter, mut keys) = (self.fingerprinter(None), Vec::new());
+            side.read(part, &self.key, resources, |_, cells| {
+                fingerprinter.keys_of(&cells).map(|found| keys.extend(found))
+            })?;
+            Ok(keys)
+        })?;
+        Ok(parts.concat())
+    }
+
     /// Which cells of a column differ between two equally long sets of rows.
     pub fn differing(&self, column: usize, left: &Rows, right: &Rows) -> Result<BooleanBuffer> {
         let field = self.schema.field(column);

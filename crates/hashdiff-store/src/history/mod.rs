@@ -6,6 +6,7 @@ mod record;
 mod redefine;
 mod rewrite;
 mod timeline;
+mod verify;
 mod views;
 
 use std::sync::{Arc, OnceLock};

@@ -173,8 +173,7 @@ impl Splice<'_> {
     fn lasting_comparison(&self, history: &History) -> (Comparison, bool) {
         let definition = history.definition();
         let stored = definition.comparison();
-        let values =
-            stored.values.iter().copied().filter(|&column| definition.columns[column].gaps.is_empty()).collect();
+        let values = definition.always_compared();
         // A narrow checksum would merge versions that an exact load told apart.
         let algorithm = match definition.algorithm {
             _ if self.exact => Algorithm::Sha256,
@@ -291,14 +290,7 @@ impl Splice<'_> {
             .filter(|(_, column)| column.role == Role::Compared && !column.gaps.is_empty())
         {
             let alone = Comparison { key: vec![number], ..definition.comparison() };
-            let cells = values.each_part("reading", resources, |part| {
-                let (mut fingerprinter, mut cells) = (alone.fingerprinter(None), Vec::new());
-                values.read(part, &[number], resources, |_, rows| {
-                    fingerprinter.keys_of(&rows).map(|hashes| cells.extend(hashes))
-                })?;
-                Ok(cells)
-            })?;
-            dated.push(DatedColumn { column: column.clone(), cells: cells.concat() });
+            dated.push(DatedColumn { column: column.clone(), cells: alone.identities(values, resources)? });
         }
         Ok(Rules { snapshots, is_feed, retired: self.retired, dated })
     }

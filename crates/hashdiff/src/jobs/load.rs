@@ -1,6 +1,7 @@
 //! `load` and `undo`.
 
-use hashdiff_core::definition::Names;
+use hashdiff_core::definition::{CompareOptions, Names};
+use hashdiff_core::side::SideRef;
 use hashdiff_core::source::{ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Resources, Result};
@@ -26,9 +27,7 @@ pub struct LoadOptions {
 pub fn load(source: &str, into: &str, options: &LoadOptions, resources: &Resources) -> Result<LoadSummary> {
     let location = Location::parse(into, resources)?;
     let history = History::open_if_exists(&location, resources)?;
-    let key = history
-        .as_ref()
-        .map_or_else(|| Names::flatten(&options.load.compare.key), |history| history.definition().key_names());
+    let key = key_names(history.as_ref(), &options.load.compare);
     run(&open(source, &key, &options.read, resources)?, &location, Some(history), &options.load, resources)
 }
 
@@ -42,17 +41,35 @@ pub fn load_opened(
     run(source, &Location::parse(into, resources)?, None, options, resources)
 }
 
+/// The history's key, or that which its first load gives.
+pub(super) fn key_names(history: Option<&History>, options: &CompareOptions) -> Vec<String> {
+    history.map_or_else(|| Names::flatten(&options.key), |history| history.definition().key_names())
+}
+
 fn run(
     source: &OpenSource,
+    location: &Location,
+    opened: Option<Option<History>>,
+    options: &store::LoadOptions,
+    resources: &Resources,
+) -> Result<LoadSummary> {
+    let rejects = source.rejects.as_deref();
+    // Before the commit, so that no row is passed over without a trace.
+    rejects.filter(|_| !options.dry_run).map_or(Ok(()), Rejects::write)?;
+    commit(&source.side, rejects, location, opened, options, resources)
+}
+
+/// Loads `source`. `opened` is what has just been found at `location`, if anything has looked.
+pub(super) fn commit(
+    source: &SideRef,
+    rejects: Option<&Rejects>,
     location: &Location,
     mut opened: Option<Option<History>>,
     options: &store::LoadOptions,
     resources: &Resources,
 ) -> Result<LoadSummary> {
-    let rejected_keys = source.rejects.as_deref().map(Rejects::keys);
-    let load = Load { source: &source.side, rejected_keys, options, predicates: &SqlPredicates(resources) };
-    // Before the commit, so that no row is passed over without a trace.
-    source.rejects.as_deref().filter(|_| !options.dry_run).map_or(Ok(()), Rejects::write)?;
+    let load =
+        Load { source, rejected_keys: rejects.map(Rejects::keys), options, predicates: &SqlPredicates(resources) };
     retrying(resources, || {
         let history = opened.take().map_or_else(|| History::open_if_exists(location, resources), Ok)?;
         load.run(history, location, resources)

@@ -2,17 +2,21 @@
 //!
 //! Inside an async task, use the functions at the crate's root, or `spawn_blocking`.
 
+mod backfill;
 mod diff;
 mod load;
 mod open;
 mod predicates;
 mod preview;
+mod verify;
 
+pub use backfill::{BackfillSummary, backfill};
 pub use diff::{DiffJob, DiffOptions};
 pub use load::{LoadOptions, load, load_opened, undo};
 pub use open::{OpenSource, open, open_history};
 pub use predicates::SqlPredicates;
 pub use preview::{Preview, SampleRow};
+pub use verify::{VerifyOptions, verify};
 
 use hashdiff_core::{ErrorKind, Resources, Result};
 
