@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::prelude::{DataFrame, SessionContext};
-use hashdiff_core::Result;
+use hashdiff_core::{Resources, Result};
 use hashdiff_store::load::LoadSummary;
 
 use crate::exec::{DiffTable, Operand, blocking, resources_of, spool};
@@ -45,18 +45,21 @@ pub async fn diff(
     options: DiffOptions,
 ) -> Result<DataFrame> {
     let (old, new) = (old.into(), new.into());
-    let plan = move |resources: &_| {
-        let operand = |source, key: Vec<String>| match source {
-            Source::Path(path) => jobs::open(&path, &key, &options.read, resources).map(Operand::Source),
-            Source::Frame(frame) => Ok(Operand::Query(Box::new(frame.into_unoptimized_plan()))),
-        };
-        let old = operand(old, options.key_names(None))?;
-        let history = if let Operand::Source(old) = &old { old.history.as_deref() } else { None };
-        let new = operand(new, options.key_names(history))?;
-        DiffTable::new(old, new, options, resources)
-    };
+    let plan = move |resources: &_| diff_table(old, new, options, resources);
     let table = blocking(&resources_of(&ctx.task_ctx()), plan).await?;
     ctx.read_table(Arc::new(table)).map_err(from_engine)
+}
+
+/// The blocking part of [`diff`], which opens the sources.
+pub(crate) fn diff_table(old: Source, new: Source, options: DiffOptions, resources: &Resources) -> Result<DiffTable> {
+    let operand = |source, key: Vec<String>| match source {
+        Source::Path(path) => jobs::open(&path, &key, &options.read, resources).map(Operand::Source),
+        Source::Frame(frame) => Ok(Operand::Query(Box::new(frame.into_unoptimized_plan()))),
+    };
+    let old = operand(old, options.key_names(None))?;
+    let history = if let Operand::Source(old) = &old { old.history.as_deref() } else { None };
+    let new = operand(new, options.key_names(history))?;
+    DiffTable::new(old, new, options, resources)
 }
 
 /// Lands a source's changes and adds them to the history at `into`, which is made if there is none.

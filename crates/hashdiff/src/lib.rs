@@ -22,4 +22,4 @@ pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSumma
 pub use hashdiff_store::verify::{Check, Finding, Verification};
 pub use jobs::VerifyOptions;
 pub use jobs::{DiffOptions, LoadOptions};
-pub use sql::{register, sql};
+pub use sql::{register, sql, sql_routines};

@@ -63,7 +63,8 @@ pub(super) fn functions(state: &SessionState) -> BTreeMap<&str, Option<&Document
     let aggregates = state.aggregate_functions().iter().map(|(name, it)| (name.as_str(), it.documentation()));
     let windows = state.window_functions().iter().map(|(name, it)| (name.as_str(), it.documentation()));
     let lambdas = state.higher_order_functions().iter().map(|(name, it)| (name.as_str(), it.documentation()));
-    scalars.chain(aggregates).chain(windows).chain(lambdas).collect()
+    let routines = hashdiff::sql_routines().iter().map(|(name, manual)| (*name, Some(manual)));
+    scalars.chain(aggregates).chain(windows).chain(lambdas).chain(routines).collect()
 }
 
 fn catalogue(state: &SessionState) -> String {

@@ -9,3 +9,4 @@ pub use diff_exec::DiffExec;
 pub use diff_table::{DiffTable, Operand};
 pub use session::{blocking, resources_of, spool};
 pub use side_table::SideTable;
+pub(crate) use side_table::rows_where;

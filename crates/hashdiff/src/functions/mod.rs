@@ -88,15 +88,15 @@ fn named(members: impl IntoIterator<Item = (String, Expr)>) -> Expr {
 }
 
 /// What `\h` and `SHOW FUNCTIONS` say of a function.
-struct Manual {
-    syntax: &'static str,
-    description: &'static str,
-    arguments: &'static [(&'static str, &'static str)],
-    example: &'static str,
+pub(crate) struct Manual {
+    pub(crate) syntax: &'static str,
+    pub(crate) description: &'static str,
+    pub(crate) arguments: &'static [(&'static str, &'static str)],
+    pub(crate) example: &'static str,
 }
 
 impl Manual {
-    fn documentation(&self) -> Documentation {
+    pub(crate) fn documentation(&self) -> Documentation {
         let section = DocSection { include: true, label: "hashdiff Functions", description: None };
         let builder = Documentation::builder(section, self.description, self.syntax).with_sql_example(self.example);
         self.arguments.iter().fold(builder, |builder, &(name, meaning)| builder.with_argument(name, meaning)).build()

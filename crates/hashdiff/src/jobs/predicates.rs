@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use arrow::array::AsArray;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
@@ -19,6 +18,7 @@ use hashdiff_core::side::SideRef;
 use hashdiff_core::{Error, ErrorKind, Resources, Result};
 use hashdiff_store::load::Predicates;
 
+use crate::exec::rows_where;
 use crate::from_engine;
 
 /// The built-in functions only: a stored condition must mean the same to every later load.
@@ -94,11 +94,6 @@ impl Predicates for SqlPredicates<'_> {
             return Err(Error::new(ErrorKind::Sql, "--where is not a condition that is true or false"));
         }
         let condition = STATE.create_physical_expr(condition, &planned).map_err(in_where)?;
-        side.select(&columns, self.0, |rows| {
-            let verdicts =
-                condition.evaluate(&rows.to_batch(&schema)?).and_then(|verdicts| verdicts.into_array(rows.len()));
-            let (holds, known) = verdicts.map_err(in_where)?.as_boolean().clone().into_parts();
-            Ok(known.map_or(holds.clone(), |known| &holds & known.inner()))
-        })
+        side.select(&columns, self.0, |rows| rows_where(&condition, &rows.to_batch(&schema)?).map_err(in_where))
     }
 }

@@ -1,9 +1,12 @@
 //! A call's arguments. Named ones are the command line's options: `fold_case => true` is `--fold-case`.
 
+use std::any::TypeId;
+
 use clap::error::{ContextKind, ErrorKind as Refusal};
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, UnaryOperator, Value,
 };
+use hashdiff_core::definition::Names;
 use hashdiff_core::{Error, ErrorKind, Result};
 
 pub(super) struct Arguments {
@@ -29,15 +32,22 @@ impl Arguments {
 
     /// The named arguments, read by the definitions that the command line uses.
     pub(super) fn options<T: clap::Args>(&self) -> Result<T> {
-        let mut command = T::augment_args(clap::Command::new("").no_binary_name(true).disable_help_flag(true));
+        self.options_among(|_| true)
+    }
+
+    /// Like [`Self::options`], but takes only the options whose names are `allowed`.
+    pub(super) fn options_among<T: clap::Args>(&self, allowed: impl Fn(&str) -> bool) -> Result<T> {
+        let command = T::augment_args(clap::Command::new("").no_binary_name(true).disable_help_flag(true));
+        let known = command.get_arguments().filter_map(|option| Some((option.get_long()?.replace('-', "_"), option)));
+        let known: Vec<_> = known.filter(|(name, _)| allowed(name)).collect();
         let mut words = Vec::new();
         for (name, value) in &self.named {
-            let long = name.replace('_', "-");
-            let Some(option) = command.get_arguments().find(|option| option.get_long() == Some(&long)).cloned() else {
-                let known = command.get_arguments().filter_map(|option| Some(option.get_long()?.replace('-', "_")));
-                let hint = format!("the options are {}", known.collect::<Vec<_>>().join(", "));
+            let Some((_, option)) = known.iter().find(|(known, _)| known == name) else {
+                let names: Vec<_> = known.iter().map(|(name, _)| name.as_str()).collect();
+                let hint = if names.is_empty() { "leave it out".into() } else { format!("use {}", names.join(", ")) };
                 return Err(invalid(format!("there is no option '{name}'")).with_hint(hint));
             };
+            let long = name.replace('_', "-");
             let text = |value| constant(value).map_err(|error| error.context(name));
             match value {
                 _ if !option.get_action().takes_values() => match text(value)?.as_str() {
@@ -46,10 +56,12 @@ impl Arguments {
                     _ => return Err(invalid(format!("{name} must be true or false, and is {value}"))),
                 },
                 Expr::Array(list) => {
-                    // The items of a list are whole, even if they hold commas.
-                    command = command.mut_arg(option.get_id(), |option| option.value_delimiter(None));
+                    let takes_names = option.get_value_parser().type_id() == TypeId::of::<Names>();
                     for item in &list.elem {
-                        words.push(format!("--{long}={}", text(item)?));
+                        // An item is one name, even if it holds a comma.
+                        let item =
+                            if takes_names { format!("\"{}\"", text(item)?.replace('"', "\"\"")) } else { text(item)? };
+                        words.push(format!("--{long}={item}"));
                     }
                 }
                 _ => words.push(format!("--{long}={}", text(value)?)),
@@ -90,17 +102,20 @@ fn refusal(error: clap::Error) -> Error {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
     let names = |kind| {
         let options = context(kind);
-        let options = options.split([' ', ',']).filter_map(|word| Some(word.strip_prefix("--")?.replace('-', "_")));
+        let options =
+            options.split([' ', ',', '[', '=']).filter_map(|word| Some(word.strip_prefix("--")?.replace('-', "_")));
         options.collect::<Vec<_>>().join(", ")
     };
     let (option, value) = (names(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
     invalid(match (error.kind(), std::error::Error::source(&error)) {
         (_, Some(cause)) => format!("{option}: {cause}"),
         (Refusal::MissingRequiredArgument, _) => format!("it needs the named arguments {option}"),
-        (Refusal::InvalidValue, _) => format!("{option} cannot be '{value}': use {}", context(ContextKind::ValidValue)),
+        (Refusal::InvalidValue, _) if error.get(ContextKind::ValidValue).is_some() => {
+            format!("{option} cannot be '{value}': use {}", context(ContextKind::ValidValue))
+        }
         (Refusal::ArgumentConflict, _) if names(ContextKind::PriorArg) == option => format!("{option} takes one value"),
         (Refusal::ArgumentConflict, _) => format!("{option} cannot be used with {}", names(ContextKind::PriorArg)),
-        (other, _) => format!("{option}: {other}"),
+        _ => return crate::usage_error(&error),
     })
 }
 

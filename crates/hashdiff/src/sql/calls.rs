@@ -7,38 +7,14 @@ use datafusion::sql::sqlparser::ast::{
     FunctionArgExpr, FunctionArgumentList, FunctionArguments, Ident, ObjectName, Select, SelectItem, UnaryOperator,
     Value, VisitMut, VisitorMut, WildcardAdditionalOptions,
 };
-use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
+use hashdiff_checksum::{Normalisation, fold_name};
+use hashdiff_core::definition::{CompareOptions, Names};
 use hashdiff_core::{Error, Result};
 
 use super::arguments::{Arguments, invalid, single};
 use crate::functions::{ChecksumOptions, Modifiers, StarForm, star_form};
 
-#[derive(clap::Args)]
-struct StarOptions {
-    #[arg(long, value_delimiter = ',')]
-    exclude: Vec<String>,
-}
-
-#[derive(clap::Args)]
-struct RowOptions {
-    #[arg(long, default_value_t)]
-    algorithm: Algorithm,
-    #[arg(long)]
-    trim: bool,
-    #[arg(long)]
-    fold_case: bool,
-    #[arg(long)]
-    empty_as_null: bool,
-    #[arg(long, value_delimiter = ',', value_parser = rounding)]
-    round: Vec<(String, u8)>,
-    #[command(flatten)]
-    star: StarOptions,
-}
-
-fn rounding(text: &str) -> Result<(String, u8), String> {
-    let parsed = text.rsplit_once('=').and_then(|(name, places)| Some((fold_name(name), places.parse().ok()?)));
-    parsed.ok_or_else(|| format!("'{text}' is not COLUMN=PLACES"))
-}
+const ROW_OPTIONS: &[&str] = &["algorithm", "trim", "fold_case", "empty_as_null", "round", "exclude"];
 
 /// Visiting an expression a second time changes nothing.
 pub(super) struct Rewriter;
@@ -99,12 +75,17 @@ fn rewrite_call(call: &mut Function) -> Result<()> {
 fn with_modifiers(form: StarForm, given: Vec<FunctionArg>) -> Result<Vec<FunctionArg>> {
     let mut arguments = Arguments::new(given)?;
     let mut modifiers = Modifiers::default();
-    if !arguments.named.is_empty() && form == StarForm::Row {
-        let RowOptions { algorithm, trim, fold_case, empty_as_null, round, star } = arguments.options()?;
-        let normalisation = Normalisation { trim, fold_case, empty_as_null, round: round.into_iter().collect() };
-        modifiers = Modifiers { exclude: star.exclude, checksum: ChecksumOptions { algorithm, normalisation } };
-    } else if !arguments.named.is_empty() {
-        modifiers.exclude = arguments.options::<StarOptions>()?.exclude;
+    if !arguments.named.is_empty() {
+        let allowed = if form == StarForm::Row { ROW_OPTIONS } else { &["exclude"] };
+        let options: CompareOptions = arguments.options_among(|name| allowed.contains(&name))?;
+        let normalisation = Normalisation {
+            trim: options.trim.unwrap_or_default(),
+            fold_case: options.fold_case.unwrap_or_default(),
+            empty_as_null: options.empty_as_null.unwrap_or_default(),
+            round: options.round.iter().filter_map(|round| Some((fold_name(&round.column), round.value?))).collect(),
+        };
+        modifiers.checksum = ChecksumOptions { algorithm: options.algorithm.unwrap_or_default(), normalisation };
+        modifiers.exclude = Names::flatten(&options.exclude);
     }
     for argument in &mut arguments.positional {
         if let FunctionArgExpr::WildcardWithOptions(options) = argument {

@@ -2,4 +2,5 @@
 #![cfg(test)]
 
 mod functions;
+mod sessions;
 mod slt;
