@@ -36,12 +36,14 @@ pub struct Arrival<'a> {
     pub consumed: &'a [usize],
     /// Columns that, if they are new, are carried along and may be absent later.
     pub incidental: &'a [usize],
+    /// Whether its rows only name keys, as deletes do, so that it needs no other column.
+    pub only_names_keys: bool,
 }
 
 impl<'a> Arrival<'a> {
     /// A source for which time plays no part.
     pub fn new(source: &'a SideRef, options: &'a CompareOptions) -> Self {
-        Self { source, options, time: Time(0), is_late: false, consumed: &[], incidental: &[] }
+        Self { source, options, time: Time(0), is_late: false, consumed: &[], incidental: &[], only_names_keys: false }
     }
 }
 
@@ -216,7 +218,7 @@ impl<'a> Fitting<'a> {
     }
 
     fn bind_columns(&mut self) -> Result<()> {
-        let Arrival { source, options, time, is_late, consumed, incidental } = self.arrival;
+        let Arrival { source, options, time, is_late, consumed, incidental, .. } = self.arrival;
         let fields = source.schema().fields();
         let declared = || options.rename.iter().chain(&options.alias);
         for other in declared() {
@@ -405,7 +407,7 @@ impl<'a> Fitting<'a> {
                 return Err(self.unknown(&column.name, "the key"));
             }
             let is_required = column.required_from.is_some_and(|since| since <= time) && !column.is_dropped_at(time);
-            if !is_required || is_all_null(earlier, number, resources)? {
+            if !is_required || self.arrival.only_names_keys || is_all_null(earlier, number, resources)? {
                 continue;
             }
             let name = &column.name;

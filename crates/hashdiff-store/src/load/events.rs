@@ -82,22 +82,27 @@ fn read(history: &History, fitted: &Fitted<'_>) -> Result<(Events, u64)> {
     if record.mode == Mode::Scd2 {
         return Ok((from_versions(all, fitted, &comparison, resources)?, source.rows()));
     }
-    let mut keep =
-        record.scope.as_deref().map(|sql| in_scope(history, source, sql, load.predicates, true)).transpose()?;
-    if let Some(column) = steering.change {
-        let operations = steering::operations(load.source, column, resources)?;
+    let mut keep: Option<BooleanBuffer> = None;
+    if let Some(operations) = &steering.operations {
         all.is_delete = operations.iter().map(|&operation| operation == Operation::Delete).collect();
         keep = Some(operations.iter().map(|&operation| operation != Operation::Preimage).collect());
     }
-    let rows = keep.as_ref().map_or(source.rows(), |keep| keep.count_set_bits() as u64);
+    let scope = record.scope.as_deref().map(|sql| in_scope(history, source, sql, load.predicates, true)).transpose()?;
+    let rows = keep.as_ref().or(scope.as_ref()).map_or(source.rows(), |keep| keep.count_set_bits() as u64);
     if steering.sequence.is_some() {
         keep = Some(latest_of_each_key(fitted, &comparison, keep, Some(&all), resources)?);
     }
+    let keep = in_both(keep, scope);
     let events = keep.map(|keep| all.only(&keep)).unwrap_or(all);
     if steering.sequence.is_none() {
         check_unique(&events.rows, &comparison, resources)?;
     }
     Ok((events, rows))
+}
+
+/// The rows that both selections hold, where `None` holds all.
+pub(super) fn in_both(a: Option<BooleanBuffer>, b: Option<BooleanBuffer>) -> Option<BooleanBuffer> {
+    a.into_iter().chain(b).reduce(|a, b| &a & &b)
 }
 
 /// Puts a record for each row in its key's bucket: the key's identity, and then what `rest` gives for the row's

@@ -117,7 +117,7 @@ impl Load<'_> {
     /// another writer commits first.
     pub fn run(self, history: Option<History>, location: &Location, resources: &Resources) -> Result<LoadSummary> {
         let options = self.options;
-        let steering = Steering::of(self.source, options)?;
+        let steering = Steering::of(self.source, options, resources)?;
         let landing = Landing::of(self.source.schema())?;
         let landing = landing.filter(|landing| {
             options.mode == Mode::Changes && history.as_ref().is_some_and(|history| landing.is_from(history))
@@ -158,10 +158,11 @@ impl Load<'_> {
         let is_redefined = history.redefine(&evolution)?;
         let fitted = Fitted { load: self, steering, record: record.clone(), source: evolution.source, same };
         let effect = match &landing {
-            Some(landing) => snapshot::apply_landed(&mut history, &fitted, landing)?,
-            None if record.mode == Mode::Snapshot => snapshot::apply(&mut history, &fitted)?,
-            None => events::apply(&mut history, &fitted)?,
+            Some(landing) => snapshot::apply_landed(&mut history, &fitted, landing),
+            None if record.mode == Mode::Snapshot => snapshot::apply(&mut history, &fitted),
+            None => events::apply(&mut history, &fitted),
         };
+        let effect = effect.map_err(|error| fitted.steering.advise(error))?;
         self.source.check_unchanged()?;
         let (load_id, status, counts) = match effect {
             Effect::Repeated { of, rows } => {
@@ -234,6 +235,7 @@ impl Load<'_> {
             is_late: latest.is_some_and(|latest| time < latest),
             consumed: &steering.consumed(),
             incidental: &steering.incidental(),
+            only_names_keys: steering.only_deletes(),
         };
         let Some(history) = history else {
             let evolution = Evolution::first(arrival, resources)?;

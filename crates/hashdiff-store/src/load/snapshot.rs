@@ -8,7 +8,7 @@ use hashdiff_core::side::{Selected, SideRef, bitmap, project};
 use hashdiff_core::{Result, Time, system};
 use parking_lot::Mutex;
 
-use super::events::{Events, latest_of_each_key};
+use super::events::{Events, in_both, latest_of_each_key};
 use super::splice::{Incoming, Splice};
 use super::{Effect, Fitted, Landing, in_scope};
 use crate::history::{Appender, History, LiveRows, Mode};
@@ -44,25 +44,20 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
     let (Fitted { load, record, .. }, resources) = (fitted, &history.resources().clone());
     let time = record.as_of.unwrap_or(Time::MAX);
     let comparison = history.definition().comparison_at(time);
-    let mut keep = record
-        .scope
-        .as_deref()
-        .map(|sql| in_scope(history, &fitted.source, sql, load.predicates, false))
-        .transpose()?;
-    if fitted.steering.sequence.is_some() {
-        keep = Some(latest_of_each_key(fitted, &comparison, keep, None, resources)?);
-    }
+    let scope_of = |rows: &SideRef| {
+        record.scope.as_deref().map(|sql| in_scope(history, rows, sql, load.predicates, false)).transpose()
+    };
+    // The latest row is chosen among all, or a key that has left the scope would stay in it with an older one.
+    let latest = fitted.steering.sequence.map(|_| latest_of_each_key(fitted, &comparison, None, None, resources));
+    let keep = in_both(latest.transpose()?, scope_of(&fitted.source)?);
     let source = keep.map_or(fitted.source.clone(), |keep| Arc::new(Selected::new(fitted.source.clone(), keep)));
     load.options.guards.check_not_empty(&record.source, source.rows(), record.scope.as_deref())?;
 
     let state = history.live_at(time)?;
-    let mut deletable =
-        record.scope.as_deref().map(|sql| in_scope(history, &state.side(), sql, load.predicates, false)).transpose()?;
-    let live = deletable.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
-    if let Some(rejected) = load.rejected_keys {
-        let not_rejected = !&history.definition().rows_with_keys(&state.side(), rejected, resources)?;
-        deletable = Some(deletable.map_or(not_rejected.clone(), |scope| &scope & &not_rejected));
-    }
+    let scope = scope_of(&state.side())?;
+    let live = scope.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
+    let rejected = load.rejected_keys.map(|keys| history.definition().rows_with_keys(&state.side(), keys, resources));
+    let deletable = in_both(scope, rejected.transpose()?.map(|rejected| !&rejected));
     let follows_stored = comparison.values == history.definition().comparison().values;
     let old = Input { side: state.side(), checksums: follows_stored.then_some(history.system_columns().checksum) };
     let mut diff = Diff { exact: load.options.compare.exact, deletable, ..Diff::new(old, source, comparison) };

@@ -36,7 +36,9 @@ fn operation(spelling: &str) -> Option<Operation> {
 /// Column numbers in the source as it was opened.
 #[derive(Default)]
 pub(super) struct Steering {
-    pub(super) change: Option<usize>,
+    change: Option<usize>,
+    /// What each row of a feed does.
+    pub(super) operations: Option<Vec<Operation>>,
     pub(super) sequence: Option<usize>,
     /// Each row's `_as_of`.
     pub(super) time: Option<usize>,
@@ -49,7 +51,7 @@ pub(super) struct Steering {
 }
 
 impl Steering {
-    pub(super) fn of(source: &SideRef, options: &LoadOptions) -> Result<Self> {
+    pub(super) fn of(source: &SideRef, options: &LoadOptions, resources: &Resources) -> Result<Self> {
         check_options_suit_mode(options)?;
         let schema = source.schema();
         let required = |name: &str, option: &str| find_field(schema, name, option, source.name());
@@ -74,7 +76,8 @@ impl Steering {
                 Some(name) => required(name, "--change-column")?,
                 None => usual().map_or_else(|| required(system::CHANGE, "the default --change-column"), Ok)?,
             });
-            // The rows of another history, or of Delta's change feed, carry their own times.
+            steering.operations = steering.change.map(|column| operations(source, column, resources)).transpose()?;
+            // The rows of another history carry their own times.
             if steering.sequence.is_none() && options.as_of.is_none() {
                 steering.time = present(system::AS_OF);
                 steering.sequence = steering.time;
@@ -113,6 +116,18 @@ impl Steering {
 
     pub(super) fn has_own_times(&self) -> bool {
         self.time.is_some()
+    }
+
+    pub(super) fn only_deletes(&self) -> bool {
+        self.operations.as_ref().is_some_and(|all| all.iter().all(|&operation| operation == Operation::Delete))
+    }
+
+    /// Unlike a diff, a load has a second way out of repeated keys.
+    pub(super) fn advise(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::DuplicateKey || self.sequence.is_some() || self.has_own_times() {
+            return error;
+        }
+        error.with_hint("add a column to --key, or keep each key's latest row with --sequence-by COLUMN")
     }
 
     /// The columns that are not stored.
@@ -209,7 +224,7 @@ fn read_texts<T>(
     texts.as_string::<i64>().iter().enumerate().map(cell).collect()
 }
 
-pub(super) fn operations(source: &SideRef, column: usize, resources: &Resources) -> Result<Vec<Operation>> {
+fn operations(source: &SideRef, column: usize, resources: &Resources) -> Result<Vec<Operation>> {
     read_texts(source, column, resources, "insert, update or delete (or I, U, C, R or D)", |text| operation(text?))
 }
 

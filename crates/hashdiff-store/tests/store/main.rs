@@ -3,7 +3,14 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commits;
+mod feeds;
 mod foreign_tables;
+mod late_data;
+mod model;
 mod plain_tables;
 mod random_cells;
+mod redefinition;
+mod snapshots;
 mod stored_types;
+mod verify;
+mod warehouse;

@@ -14,6 +14,7 @@ use rand::{RngExt, SeedableRng};
 
 use crate::plain_tables::{append, batch, folder, read_side, read_table, shown};
 use crate::random_cells::random_cells;
+use crate::warehouse::{Warehouse, day, side_of};
 
 const SIMPLE_TYPES: &str = r#"Null; Boolean; Int8; Int16; Int32; Int64; UInt8; UInt16; UInt32; UInt64;
     Float16; Float32; Float64; Decimal32(9, 2); Decimal32(1, 0); Decimal64(18, 18); Decimal128(5, -3); Decimal128(38, 9);
@@ -71,6 +72,37 @@ fn every_type_comes_back_equal() {
 fn every_type_comes_back_equal_from_inside_every_nested_type() {
     let types: Vec<_> = simple_types().iter().flat_map(nestings).collect();
     check_round_trip(sliced_cells(&types, &mut StdRng::seed_from_u64(3)));
+}
+
+#[test]
+fn every_type_goes_through_a_history_unaltered() {
+    let types = [simple_types(), nestings(&DataType::UInt64), nestings(&DataType::Utf8)].concat();
+    let (warehouse, mut random) = (Warehouse::new(), StdRng::seed_from_u64(5));
+    let mut snapshot = || {
+        let ids: ArrayRef = Arc::new(arrow::array::Int64Array::from_iter_values(0..60));
+        let named = sliced_cells(&types, &mut random)
+            .into_iter()
+            .enumerate()
+            .map(|(at, cells)| (format!("c{at}"), cells, true));
+        RecordBatch::try_from_iter_with_nullable([("id".to_owned(), ids, true)].into_iter().chain(named)).unwrap()
+    };
+    // The first load, one on time, and one that is spliced in.
+    let snapshots = [(1, snapshot()), (3, snapshot()), (2, snapshot())];
+    for (at, written) in &snapshots {
+        warehouse.load_side(&side_of(vec![written.clone()]), &format!("@{at}")).unwrap();
+    }
+    for (at, written) in &snapshots {
+        let read = read_side(&warehouse.history().as_of(day(*at)).unwrap());
+        let by_id = arrow::compute::sort_to_indices(read.column(0), None, None).unwrap();
+        for (written, read) in written.columns().iter().zip(read.columns()) {
+            let read = arrow::compute::take(read, &by_id, None).unwrap();
+            assert_eq!(read.data_type(), &plain(written.data_type()));
+            assert_eq!(differing_cells(written, &read).unwrap().count_set_bits(), 0, "{}", written.data_type());
+        }
+        let again = warehouse.load_side(&side_of(vec![written.clone()]), &format!("@{at}")).unwrap();
+        assert_eq!(again.counts.unchanged, 60);
+    }
+    assert_eq!(warehouse.history().verify().unwrap().findings, []);
 }
 
 #[test]
