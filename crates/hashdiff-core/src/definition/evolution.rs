@@ -282,7 +282,10 @@ impl<'a> Fitting<'a> {
             let message = format!("{source} has a column {name}, which is a name that hashdiff adds");
             let hint =
                 format!("give it another with --rename {name}=source{name}, or leave it out with --exclude {name}");
-            return Err(Error::new(ErrorKind::Schema, message).with_hint(hint));
+            let modes = [(system::CHANGE, "changes"), (system::VALID_FROM, "scd2")];
+            let mode = modes.iter().find(|(steering, _)| same_name(steering, name));
+            let mode = mode.map(|(_, mode)| format!("; to load by it, say --mode {mode}")).unwrap_or_default();
+            return Err(Error::new(ErrorKind::Schema, message).with_hint(hint + &mode));
         }
         if self.definition.find(name).is_some() {
             return Err(Error::new(ErrorKind::Schema, format!("two columns of {source} would both be {name}")));

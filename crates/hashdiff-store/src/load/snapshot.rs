@@ -5,7 +5,8 @@ use std::sync::Arc;
 use hashdiff_core::definition::find_field;
 use hashdiff_core::diff::{Change, Changes, Comparison, Counts, Diff, Input, NO_ROW, Outcome, describe_key};
 use hashdiff_core::side::{Selected, SideRef, bitmap, project};
-use hashdiff_core::{Result, Time, system};
+use hashdiff_core::types::plain;
+use hashdiff_core::{Error, ErrorKind, Result, Time, system};
 use parking_lot::Mutex;
 
 use super::events::{Events, in_both, latest_of_each_key};
@@ -78,7 +79,7 @@ pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: 
     if !landing.definition.compares_like(definition) {
         let message = format!("{} was landed under other options than {} has", file.name(), history.location());
         let hint = "give this load the options that the diff had";
-        return Err(hashdiff_core::Error::new(hashdiff_core::ErrorKind::InvalidOption, message).with_hint(hint));
+        return Err(Error::new(ErrorKind::InvalidOption, message).with_hint(hint));
     }
     let column = |name| find_field(file.schema(), name, "a landed change set", file.name());
     let is_delete = file.select(&[column(system::CHANGE)?], resources, |cells| {
@@ -92,7 +93,14 @@ pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: 
     let state = history.live_at(Time::MAX)?;
     let gone = project(Arc::new(Selected::new(rows.clone(), is_delete.clone())), &comparison.key);
     let stored = Some(history.system_columns().checksum);
-    let new = Input { side: Arc::new(Selected::new(rows, !&is_delete)), checksums: Some(definition.columns.len()) };
+    // A value that this load converts may hash differently from the one that was landed.
+    let keeps_type = |field: &arrow::datatypes::FieldRef| {
+        definition
+            .resolve(field.name())
+            .is_none_or(|column| definition.columns[column].data_type == plain(field.data_type()))
+    };
+    let landed = file.schema().fields().iter().all(keeps_type).then_some(definition.columns.len());
+    let new = Input { side: Arc::new(Selected::new(rows, !&is_delete)), checksums: landed };
     let diff = Diff {
         deletable: Some(definition.rows_with_keys(&state.side(), &gone, resources)?),
         exact: landing.exact,

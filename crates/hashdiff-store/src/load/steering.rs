@@ -68,7 +68,9 @@ impl Steering {
                     DataType::Timestamp(..) | DataType::Date32 | DataType::Date64
                 )
             };
-            steering.time = steering.sequence.filter(is_time);
+            // A feed with no rows has no types to tell that it carries its own times.
+            let is_quiet = source.rows() == 0 && options.as_of.is_none();
+            steering.time = steering.sequence.filter(|column| is_quiet || is_time(column));
         }
         if options.mode == Mode::Changes {
             let usual = || present(system::CHANGE).or_else(|| present("_change_type"));

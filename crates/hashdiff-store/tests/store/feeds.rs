@@ -48,6 +48,7 @@ fn a_feed_with_its_own_times_makes_a_version_of_each_and_may_repeat() {
     Warehouse::new()
         .loads(feed, FEED, "loaded 1 2 0")
         .loads(feed, FEED, "repeated 0 0 0")
+        .loads("id,v,at,_change", FEED, "loaded 0 0 0")
         .refuses("id,v,at,_change;1,green,2026-01-04,U", FEED, &["load 1", "disagree about id = 1"])
         .holds("1|red|2026-01-01[1,2) 1|blue|2026-01-02[2,3) 1|red|2026-01-03[3,)");
 }
