@@ -24,7 +24,7 @@ fn a_bad_source_is_refused_by_every_command() {
         ("keyless.csv", "schema", "id"),
         ("twice.csv", "duplicate_key", "id = 1"),
         ("ragged.csv", "bad_input", "line 3"),
-        ("header.csv", "schema", "named v"),
+        ("header.csv", "schema", "column v"),
         ("split", "duplicate_key", "b.csv"),
         ("cut.parquet", "bad_input", "Parquet"),
     ] {
@@ -44,7 +44,7 @@ fn a_bad_option_is_refused_with_the_way_forward() {
     let desk = Desk::with(&[GOOD, ("other/notes.txt", "mine"), ("feed.csv", "id,v,_change;1,a,I")]);
     desk.json("load good.csv --into h --key id --as-of 2026-01-01", 0);
     for (line, kind, phrase) in [
-        ("load good.csv --into new --as-of 2026-01-02", "invalid_option", "--key id"),
+        ("load good.csv --into new --as-of 2026-01-02", "invalid_option", "--key 'id'"),
         ("load good.csv --into h", "invalid_option", "--as-of"),
         ("load good.csv --into h --as-of 02/01/2026", "invalid_option", "2026-01-31"),
         ("load good.csv --into h --as-of 2026-01-02 --max-deletes lots", "invalid_option", "percentage"),
@@ -56,6 +56,9 @@ fn a_bad_option_is_refused_with_the_way_forward() {
         ("load feed.csv --into h --as-of 2026-01-02", "schema", "--mode changes"),
         ("load good.csv --into other --key id --as-of 2026-01-02", "invalid_option", "other"),
         ("load good.csv --into good.csv --key id --as-of 2026-01-02", "invalid_option", "good.csv"),
+        ("load good.csv --into h --as-of 2026-01-02 --where `id IN (SELECT 1)`", "sql", "subquery"),
+        ("diff good.csv good.csv --key id --exclude id", "schema", "part of the key"),
+        ("diff h good.csv --output ./good.csv", "invalid_option", "one of the sources"),
         ("log other", "not_found", "no history at other"),
         ("verify absent", "not_found", "absent"),
         ("undo h --load 2", "not_found", "hashdiff log"),

@@ -4,6 +4,7 @@
 //! next source to it.
 
 mod evolution;
+mod fitting;
 mod options;
 mod suggestion;
 

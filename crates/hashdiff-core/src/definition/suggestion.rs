@@ -39,6 +39,6 @@ pub fn suggest_key(evolution: &Evolution, resources: &Resources) -> Result<Strin
     Ok(match &unique[..] {
         [] => "no single column is unique; name the columns that together identify a row, as in --key order_id,line"
             .to_owned(),
-        names => format!("these columns are unique{extent}: {}", names.join(", ")),
+        [first, ..] => format!("try --key '{first}'; these columns are unique{extent}: {}", unique.join(", ")),
     })
 }

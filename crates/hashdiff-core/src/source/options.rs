@@ -8,6 +8,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// The options that settle what a file leaves open. The defaults read ordinary files, and refuse to guess.
 #[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Reading sources", about = None, long_about = None)]
 pub struct ReadOptions {
     /// The format of standard input, and of files whose extension does not tell it
     #[arg(long, value_name = "FORMAT")]

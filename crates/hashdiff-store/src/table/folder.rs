@@ -13,6 +13,27 @@ use super::FileRecord;
 
 /// The folder of files that only hashdiff reads. Delta's VACUUM skips names that start with `_`.
 pub const PRIVATE: &str = "_hashdiff";
+const VERSION_DIGITS: usize = 8;
+
+/// Refuses a place that holds anything but hidden files and the leavings of an unfinished first commit, because
+/// tidying a Delta table removes the files that its log does not list.
+pub(super) fn check_is_free(location: &Location, kind: &str) -> Result<()> {
+    let is_ours = |path: &String| {
+        let version = path.strip_prefix("part-").and_then(|rest| rest.split_once('-')).map(|(version, _)| version);
+        path.starts_with(['_', '.']) || version.is_some_and(|version| version.len() == VERSION_DIGITS)
+    };
+    let problem = if location.file()?.is_some() {
+        "is a file".to_owned()
+    } else {
+        let files = location.list()?;
+        match files.iter().filter_map(|file| location.relative(file.location().path())).find(|path| !is_ours(path)) {
+            Some(path) => format!("holds other files, such as {path}"),
+            None => return Ok(()),
+        }
+    };
+    Err(Error::new(ErrorKind::InvalidOption, format!("cannot make a {kind} at {location}, which {problem}"))
+        .with_hint("name a new or empty folder"))
+}
 
 /// Names new files after the commit that they are meant for, and removes them unless it happens.
 pub struct Folder {
@@ -51,7 +72,7 @@ impl Folder {
 
     /// A path that no file has had.
     pub fn new_path(&self, prefix: &str, extension: &str) -> String {
-        let path = format!("{prefix}{:08}-{}.{extension}", self.version, uuid::Uuid::new_v4().simple());
+        let path = format!("{prefix}{:0VERSION_DIGITS$}-{}.{extension}", self.version, uuid::Uuid::new_v4().simple());
         self.new_files.lock().push(path.clone());
         path
     }

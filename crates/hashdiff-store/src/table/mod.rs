@@ -75,6 +75,7 @@ pub struct Table<S> {
 impl<S: State> Table<S> {
     /// A table that does not exist until it is committed.
     pub fn create(location: &Location, schema: SchemaRef, state: S, resources: &Resources) -> Result<Self> {
+        folder::check_is_free(location, S::KIND)?;
         let folder = Arc::new(Folder::new(location, 0, resources));
         let data = FileSet::new(&folder, "part-", Arc::new(StoredSchema::new(schema)?), Vec::new());
         Ok(Self { state, data, folder, id: uuid::Uuid::new_v4().to_string(), log: None })

@@ -10,7 +10,7 @@ use hashdiff_core::output::Output;
 use hashdiff_core::side::{Selected, bind};
 use hashdiff_core::source::{ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Resources, Result, Time};
+use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
 use hashdiff_store::history::History;
 use hashdiff_store::load::Landing;
 
@@ -130,6 +130,11 @@ impl DiffJob {
 
     /// Writes the change set to a file, in the format of its extension. A refusal leaves no file.
     pub fn write(&self, path: &str, resources: &Resources) -> Result<Counts> {
+        let real = |path: &str| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        if [&self.diff.old, &self.diff.new].iter().any(|source| real(source.side.name()) == real(path)) {
+            let message = format!("--output would overwrite {path}, which is one of the sources");
+            return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("name another file"));
+        }
         let output = Output::create(Location::parse(path, resources)?, self.schema().clone(), resources)?;
         let outcome = self.run(resources, |batch| output.write(batch))?;
         output.finish().map(|()| outcome.counts)

@@ -1,5 +1,6 @@
 //! Evaluates `--where` with DataFusion.
 
+use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
 use arrow::buffer::BooleanBuffer;
@@ -36,10 +37,13 @@ fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
     });
     let mut condition = parsed.map_err(|error| from_engine(error.into()).context("--where"))?;
     let mut names = Vec::new();
-    let _ = ast::visit_expressions_mut(&mut condition, |expression| {
+    let visited = ast::visit_expressions_mut(&mut condition, |expression| {
         let name = match expression {
             ast::Expr::Identifier(name) => Some(name),
             ast::Expr::CompoundIdentifier(path) => path.first_mut(),
+            ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+                return ControlFlow::Break(());
+            }
             _ => None,
         };
         if let Some(name) = name {
@@ -50,8 +54,12 @@ fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
             name.quote_style = (!is_plain || is_keyword).then_some('"');
             names.push(name.value.clone());
         }
-        std::ops::ControlFlow::<()>::Continue(())
+        ControlFlow::Continue(())
     });
+    if visited.is_break() {
+        let message = "--where is a condition on one row, so it cannot hold a subquery";
+        return Err(Error::new(ErrorKind::Sql, message).with_hint("list the values themselves"));
+    }
     while let ast::Expr::Nested(inner) = condition {
         condition = *inner;
     }
