@@ -31,18 +31,14 @@ impl Plain {
     pub fn parse(text: &[u8], mark: Mark) -> Option<Self> {
         let negative = text.first() == Some(&b'-');
         let digits = &text[usize::from(negative)..];
-        let (mut units, mut whole) = (0_u64, digits.len());
-        for (position, &byte) in digits.iter().enumerate() {
-            if byte.is_ascii_digit() {
-                units = units.wrapping_mul(10).wrapping_add(u64::from(byte - b'0'));
-            } else if byte == mark.byte() && whole == digits.len() && position + 1 < digits.len() {
-                whole = position;
-            } else {
-                return None;
-            }
-        }
-        let scale = digits.len().saturating_sub(whole + 1);
-        if whole == 0 || whole + scale > PLAIN_DIGITS || digits[0] == b'0' && whole > 1 {
+        let (whole, units) = leading_digits(digits, 0);
+        let (scale, units) = match digits[whole..] {
+            [] => (0, units),
+            [byte, _, ..] if byte == mark.byte() => leading_digits(&digits[whole + 1..], units),
+            _ => return None,
+        };
+        let is_all_read = whole + scale + usize::from(scale > 0) == digits.len();
+        if !is_all_read || whole == 0 || whole + scale > PLAIN_DIGITS || digits[0] == b'0' && whole > 1 {
             return None;
         }
         let units = if negative { -(units as i64) } else { units as i64 };
@@ -52,8 +48,22 @@ impl Plain {
     /// The value in units of 10^-`scale`, if that is exact and fits.
     #[inline(always)]
     pub fn at_scale(&self, scale: i8) -> Option<i64> {
+        if i64::from(scale) == i64::from(self.scale) {
+            return Some(self.units);
+        }
         self.units.checked_mul(10_i64.checked_pow(u32::try_from(i64::from(scale) - i64::from(self.scale)).ok()?)?)
     }
+}
+
+/// How many digits `text` starts with, and `units` with them appended.
+#[inline(always)]
+fn leading_digits(text: &[u8], mut units: u64) -> (usize, u64) {
+    let mut count = 0;
+    while let Some(digit @ 0..10) = text.get(count).map(|byte| byte.wrapping_sub(b'0')) {
+        units = units.wrapping_mul(10).wrapping_add(u64::from(digit));
+        count += 1;
+    }
+    (count, units)
 }
 
 /// An exact value of any size: `digits` × 10^`exponent`.

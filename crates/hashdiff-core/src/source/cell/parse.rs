@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, BooleanBufferBuilder, PrimitiveArray};
+use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray};
 use arrow::array::{StringArray, make_array};
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
@@ -111,6 +112,7 @@ impl Reading {
         Plain::parse(cell.as_bytes(), self.mark.unwrap_or(Mark::Point)).filter(|plain| is_sure || plain.scale == 0)
     }
 
+    #[inline(never)]
     fn number(&self, cell: &str) -> Result<Value, Fault> {
         let under = |mark| Spelled::parse(cell.trim(), mark).map(|number| number.value);
         match self.mark {
@@ -192,11 +194,15 @@ impl Reading {
     /// Days since 1970, and nanoseconds after that.
     #[inline(always)]
     fn moment(&self, cell: &str) -> Result<(i32, i64), Fault> {
-        let format = self.date_format.as_deref();
-        let moment = match Moment::parse(cell, format) {
-            Some(moment) => moment,
-            None => padded_moment(cell, format).ok_or(Fault::Misfit)?,
-        };
+        match Moment::iso(cell.as_bytes()) {
+            Some(Moment { day_first: Some(days), nanos, .. }) if self.date_format.is_none() => Ok((days, nanos)),
+            _ => self.uncommon_moment(cell),
+        }
+    }
+
+    #[inline(never)]
+    fn uncommon_moment(&self, cell: &str) -> Result<(i32, i64), Fault> {
+        let moment = Moment::parse(cell.trim(), self.date_format.as_deref()).ok_or(Fault::Misfit)?;
         let days = match (self.order, moment.day_first, moment.month_first) {
             (Some(Order::DayFirst), days, _) | (Some(Order::MonthFirst), _, days) => days,
             (None, Some(a), Some(b)) if a != b => return Err(Fault::AmbiguousDate),
@@ -220,11 +226,6 @@ impl Reading {
     }
 }
 
-#[cold]
-fn padded_moment(cell: &str, format: Option<&str>) -> Option<Moment> {
-    Moment::parse(cell.trim(), format)
-}
-
 fn narrow<T: TryFrom<i128>>(units: i256) -> Option<T> {
     units.to_i128()?.try_into().ok()
 }
@@ -246,19 +247,28 @@ fn duration(cell: &str, unit: TimeUnit) -> Option<i64> {
     narrow(if cell.starts_with('-') { ticks.wrapping_neg() } else { ticks })
 }
 
+#[inline(never)]
+fn values<T: Clone + Default>(
+    cells: &StringArray,
+    parse: impl Fn(&str) -> Result<T, Fault>,
+) -> Result<Vec<T>, Refusal> {
+    let mut values = vec![T::default(); cells.len()];
+    for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
+        if let Some(cell) = cell {
+            *value = parse(cell).map_err(|fault| Refusal { row, fault })?;
+        }
+    }
+    Ok(values)
+}
+
 #[inline(always)]
 fn primitives<T: ArrowPrimitiveType>(
     cells: &StringArray,
     data_type: &DataType,
     parse: impl Fn(&str) -> Result<T::Native, Fault>,
 ) -> Result<ArrayRef, Refusal> {
-    let mut values = vec![T::Native::default(); cells.len()];
-    for (row, (value, cell)) in values.iter_mut().zip(cells).enumerate() {
-        if let Some(cell) = cell {
-            *value = parse(cell).map_err(|fault| Refusal { row, fault })?;
-        }
-    }
-    Ok(Arc::new(PrimitiveArray::<T>::new(values.into(), cells.nulls().cloned()).with_data_type(data_type.clone())))
+    let values = PrimitiveArray::<T>::new(values(cells, parse)?.into(), cells.nulls().cloned());
+    Ok(Arc::new(values.with_data_type(data_type.clone())))
 }
 
 /// Values of a type that counts units of time.
@@ -293,20 +303,25 @@ fn intervals(cells: &StringArray, data_type: &DataType) -> Result<ArrayRef, Refu
     })
 }
 
+/// Reads `true` or `false` in any case, with no branch on which it is.
+#[inline(always)]
+pub(super) fn true_or_false(cell: &str) -> Option<bool> {
+    const LOWER_CASE: u32 = 0x2020_2020;
+    let (start, end) = (cell.as_bytes().first_chunk()?, cell.as_bytes().last_chunk()?);
+    let is = |bytes: &[u8; 4], word: &[u8; 4]| u32::from_le_bytes(*bytes) | LOWER_CASE == u32::from_le_bytes(*word);
+    let is_true = (cell.len() == 4) & is(start, b"true");
+    (is_true | (cell.len() == 5) & is(start, b"fals") & is(end, b"alse")).then_some(is_true)
+}
+
 fn booleans(cells: &StringArray) -> Result<ArrayRef, Refusal> {
-    let mut values = BooleanBufferBuilder::new(cells.len());
-    for (row, cell) in cells.iter().enumerate() {
-        let cell = cell.unwrap_or("false");
-        let is_one_of = |words: [&str; 6]| words.iter().any(|word| word.eq_ignore_ascii_case(cell.trim()));
-        values.append(match cell {
-            "true" => true,
-            "false" => false,
-            _ if is_one_of(["true", "t", "yes", "y", "on", "1"]) => true,
-            _ if is_one_of(["false", "f", "no", "n", "off", "0"]) => false,
-            _ => return Err(Refusal::misfit(row)),
-        });
-    }
-    Ok(Arc::new(BooleanArray::new(values.finish(), cells.nulls().cloned())))
+    const WORDS: [[&str; 6]; 2] = [["false", "f", "no", "n", "off", "0"], ["true", "t", "yes", "y", "on", "1"]];
+    let other = |cell: &str| WORDS.iter().position(|words| words.iter().any(|it| it.eq_ignore_ascii_case(cell.trim())));
+    let truth = |cell: &str| true_or_false(cell).or_else(|| Some(other(cell)? == 1)).ok_or(Fault::Misfit);
+    let values = values(cells, truth)?;
+    Ok(Arc::new(BooleanArray::new(
+        BooleanBuffer::collect_bool(values.len(), |row| values[row]),
+        cells.nulls().cloned(),
+    )))
 }
 
 fn binaries(cells: &StringArray, width: Option<usize>) -> Result<ArrayRef, Refusal> {

@@ -9,7 +9,7 @@ use arrow::datatypes::{DataType, Field, TimeUnit};
 
 use super::nested::Nested;
 use super::number::{Mark, PLAIN_DIGITS, Plain, Spelled, special_float};
-use super::parse::{Order, Reading};
+use super::parse::{Order, Reading, true_or_false};
 use super::time::Moment;
 use crate::Result;
 use crate::source::ReadOptions;
@@ -54,9 +54,8 @@ impl Profile {
     /// The profile of cells that may be anything.
     pub fn of(cells: &StringArray, options: &ReadOptions) -> Self {
         let with_point = Numbers::of(cells, Mark::Point);
-        let is_word = |cell: &str| cell.eq_ignore_ascii_case("true") || cell.eq_ignore_ascii_case("false");
         Self {
-            is_boolean: cells.iter().flatten().all(is_word),
+            is_boolean: cells.iter().flatten().all(|cell| true_or_false(cell).is_some()),
             with_point,
             with_comma: with_point.filter(Numbers::is_bare).or_else(|| Numbers::of(cells, Mark::Comma)),
             moments: Moments::of(cells, options),
@@ -172,7 +171,7 @@ impl Numbers {
         let mut numbers = Self::default();
         for cell in cells.iter().flatten() {
             match Plain::parse(cell.as_bytes(), mark) {
-                Some(plain) => numbers.add(plain.whole_digits, plain.scale, plain.scale > 0 && cell.ends_with('0')),
+                Some(plain) => numbers.add(plain.whole_digits, plain.scale, (plain.scale > 0) & cell.ends_with('0')),
                 None => numbers = numbers.merge(Self::uncommon(cell, mark)?),
             }
         }
@@ -187,6 +186,7 @@ impl Numbers {
         self.tight_scales |= u64::from(!is_padded) << scale.min(63);
     }
 
+    #[inline(never)]
     fn uncommon(cell: &str, mark: Mark) -> Option<Self> {
         let mut numbers = Self { has_uncommon: true, ..Self::default() };
         let Some(number) = Spelled::parse(cell, mark) else {
@@ -260,17 +260,26 @@ pub(super) struct Moments {
 impl Moments {
     pub(super) fn of(cells: &StringArray, options: &ReadOptions) -> Option<Self> {
         let format = options.date_format.as_deref();
-        cells.iter().flatten().try_fold(Self::default(), |moments, cell| {
-            let moment = Moment::parse(cell, format)?;
-            Some(moments.merge(Self {
-                not_day_first: moment.day_first.is_none(),
-                not_month_first: moment.month_first.is_none(),
-                has_clock: moment.has_clock,
-                has_zoned: moment.has_zone,
-                has_local: !moment.has_zone,
-                has_nanos: moment.nanos % 1000 != 0,
-                has_distant: moment.day_first.or(moment.month_first)?.abs() > NANOSECOND_DAYS,
-            }))
+        let mut moments = Self::default();
+        for cell in cells.iter().flatten() {
+            moments = match Moment::iso(cell.as_bytes()) {
+                Some(moment) if format.is_none() => moments.with(moment),
+                _ => moments.with(Moment::parse(cell, format)?),
+            };
+        }
+        Some(moments)
+    }
+
+    #[inline(always)]
+    fn with(self, moment: Moment) -> Self {
+        self.merge(Self {
+            not_day_first: moment.day_first.is_none(),
+            not_month_first: moment.month_first.is_none(),
+            has_clock: moment.has_clock,
+            has_zoned: moment.has_zone,
+            has_local: !moment.has_zone,
+            has_nanos: moment.nanos % 1000 != 0,
+            has_distant: moment.day_first.or(moment.month_first).is_some_and(|days| days.abs() > NANOSECOND_DAYS),
         })
     }
 

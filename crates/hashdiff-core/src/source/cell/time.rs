@@ -1,7 +1,7 @@
 //! The spellings of dates and times.
 
 use chrono::format::{Parsed, StrftimeItems};
-use chrono::{Month, NaiveDate, NaiveTime, Timelike};
+use chrono::{Month, NaiveTime, Timelike};
 
 pub const SECOND: i64 = 1_000_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
@@ -20,21 +20,19 @@ pub struct Moment {
 
 impl Moment {
     /// Reads `text` by `format` if it fits that, and otherwise in any of the usual spellings.
-    #[inline(always)]
+    #[inline(never)]
     pub fn parse(text: &str, format: Option<&str>) -> Option<Self> {
-        format
-            .and_then(|format| Self::formatted(text, format))
-            .or_else(|| Self::iso(text.as_bytes()))
-            .or_else(|| Self::spelled(text))
+        format.and_then(|format| Self::formatted(text, format)).or_else(|| Self::spelled(text))
     }
 
+    #[inline(always)]
     fn on(days: i32) -> Self {
         Self { day_first: Some(days), month_first: Some(days), nanos: 0, has_clock: false, has_zone: false }
     }
 
     /// The common case: `2026-01-31`, or `2026-01-31 23:59:59`.
     #[inline(always)]
-    fn iso(text: &[u8]) -> Option<Self> {
+    pub fn iso(text: &[u8]) -> Option<Self> {
         let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else { return None };
         let date = Self::on(days(pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?)?);
         match *rest {
@@ -115,9 +113,20 @@ fn pair(tens: u8, ones: u8) -> Option<u32> {
     (tens.max(ones) < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
 }
 
+/// Days since 1970. Chrono's calls for this cannot be inlined, and took a tenth of the time to read a file.
 #[inline(always)]
 fn days(year: u32, month: u32, day: u32) -> Option<i32> {
-    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.to_epoch_days())
+    const BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    /// The years are counted from -400, so that none is negative.
+    const BEFORE_1970: u32 = 865_625;
+    let (before, after) = (BEFORE_MONTH.get(month.wrapping_sub(1) as usize)?, BEFORE_MONTH.get(month as usize)?);
+    let leap_days = |years: u32| years / 4 - years / 100 + years / 400;
+    let years = year + 400;
+    let is_leap_day = || month == 2 && day == 29 && leap_days(years) > leap_days(years - 1);
+    if day.wrapping_sub(1) >= after - before && !is_leap_day() {
+        return None;
+    }
+    Some((years * 365 + leap_days(years - u32::from(month <= 2)) + before + day) as i32 - BEFORE_1970 as i32)
 }
 
 #[inline(always)]
@@ -185,5 +194,19 @@ impl Text<'_> {
         let (sign, hours) = (self.any(&["+", "-"])?, self.number(2, 2)?);
         let minutes = if self.take(":").is_some() { self.number(2, 2)? } else { self.number(2, 2).unwrap_or(0) };
         clock(hours, minutes, 0).map(|nanos| if sign == "-" { -nanos } else { nanos })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn days_agree_with_chrono() {
+        for year in [0, 1, 1899, 1900, 1969, 1970, 2000, 2023, 2024, 2100, 9999] {
+            for (month, day) in (0..14).flat_map(|month| (0..33).map(move |day| (month, day))) {
+                let expected =
+                    chrono::NaiveDate::from_ymd_opt(year as i32, month, day).map(|date| date.to_epoch_days());
+                assert_eq!(super::days(year, month, day), expected, "{year}-{month}-{day}");
+            }
+        }
     }
 }
