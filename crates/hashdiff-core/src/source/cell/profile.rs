@@ -223,7 +223,7 @@ impl Numbers {
 
     fn data_type(self, is_mark_given: bool) -> Option<(DataType, Vec<Proof>)> {
         let is_code = self.scale == 0 && (self.has_bare_exponent || self.has_loose_groups && !is_mark_given);
-        if is_code || self.padded_scales | self.tight_scales == 0 && !self.has_special {
+        if is_code {
             return None;
         }
         // A padded fraction can only equal a shorter one.

@@ -23,6 +23,13 @@ fn values_lose_nothing() {
 }
 
 #[test]
+fn numbers_are_numbers_however_they_are_padded() {
+    for text in [r#"{"id":1.0}"#, "{\"id\":1.1}\n{\"id\":1.10}"] {
+        assert!(json(text, "").unwrap().schema().field(0).data_type().is_numeric(), "{text}");
+    }
+}
+
+#[test]
 fn nested_values_are_typed_over_all_rows() {
     let text = r#"{"id":1,"tags":[],"size":{"w":1},"any":[1]}
 {"id":2,"tags":[[1.5,null]],"size":{"h":[9007199254740993],"w":null},"any":{"a": 1}}
