@@ -27,6 +27,8 @@ pub enum Check {
     Loads,
     /// The index marks exactly the live rows.
     Index,
+    /// No two versions have one surrogate key.
+    SurrogateKeys,
     /// The rows are those of the table's source.
     Source,
 }

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use datafusion::prelude::{DataFrame, SessionContext};
 use hashdiff_core::{Resources, Result};
+use hashdiff_store::dimension::IntegrateSummary;
 use hashdiff_store::load::LoadSummary;
 
 use crate::exec::{DiffTable, Operand, blocking, resources_of, spool};
 use crate::from_engine;
-use crate::jobs::{self, DiffOptions, LoadOptions};
+use crate::jobs::{self, DiffOptions, IntegrateOptions, LoadOptions, OpenSource};
 
 /// Where rows come from.
 #[derive(Clone, Debug)]
@@ -57,8 +58,8 @@ pub(crate) fn diff_table(old: Source, new: Source, options: DiffOptions, resourc
         Source::Frame(frame) => Ok(Operand::Query(Box::new(frame.into_unoptimized_plan()))),
     };
     let old = operand(old, options.key_names(None))?;
-    let history = if let Operand::Source(old) = &old { old.history.as_deref() } else { None };
-    let new = operand(new, options.key_names(history))?;
+    let opened = if let Operand::Source(old) = &old { Some(old) } else { None };
+    let new = operand(new, options.key_names(opened))?;
     DiffTable::new(old, new, options, resources)
 }
 
@@ -75,12 +76,33 @@ pub async fn load(
             blocking(&resources, move |resources| jobs::load(&path, &into, &options, resources)).await
         }
         Source::Frame(frame) => {
-            let schema = frame.schema().inner().clone();
-            let side =
-                spool("the query", schema, frame.execute_stream_partitioned().await.map_err(from_engine)?, &resources)
-                    .await?;
-            blocking(&resources, move |resources| jobs::load_opened(&side.into(), &into, &options.load, resources))
-                .await
+            let source = spooled(*frame, &resources).await?;
+            blocking(&resources, move |resources| jobs::load_opened(&source, &into, &options.load, resources)).await
         }
     }
+}
+
+/// Brings the dimension at `into` up to date with a history, or with one change set. It is made if there is none.
+pub async fn integrate(
+    ctx: &SessionContext,
+    source: impl Into<Source>,
+    into: &str,
+    options: IntegrateOptions,
+) -> Result<IntegrateSummary> {
+    let (resources, into) = (resources_of(&ctx.task_ctx()), into.to_owned());
+    match source.into() {
+        Source::Path(path) => {
+            blocking(&resources, move |resources| jobs::integrate(&path, &into, &options, resources)).await
+        }
+        Source::Frame(frame) => {
+            let source = spooled(*frame, &resources).await?;
+            blocking(&resources, move |resources| jobs::integrate_opened(&source, &into, &options, resources)).await
+        }
+    }
+}
+
+async fn spooled(frame: DataFrame, resources: &Resources) -> Result<OpenSource> {
+    let schema = frame.schema().inner().clone();
+    let streams = frame.execute_stream_partitioned().await.map_err(from_engine)?;
+    Ok(spool("the query", schema, streams, resources).await?.into())
 }

@@ -1,6 +1,7 @@
 //! The commands. Each file has one command's arguments, and prints what its job returns.
 
 mod diff;
+mod integrate;
 mod load;
 mod log;
 mod undo;
@@ -25,6 +26,7 @@ pub(crate) enum Verdict {
 pub(crate) enum Command {
     Diff(Box<diff::DiffArgs>),
     Load(Box<load::LoadArgs>),
+    Integrate(Box<integrate::IntegrateArgs>),
     Log(log::LogArgs),
     Undo(undo::UndoArgs),
     Verify(Box<verify::VerifyArgs>),
@@ -35,6 +37,7 @@ impl Command {
         match self {
             Self::Diff(args) => args.run(),
             Self::Load(args) => args.run(),
+            Self::Integrate(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),

@@ -2,8 +2,10 @@
 
 mod int96;
 mod layouts;
+mod patch;
 mod reader;
 mod writer;
 
+pub use patch::{Patch, RowGroup};
 pub use reader::ParquetSide;
 pub use writer::{Layout, ParquetWriter, WrittenFile};

@@ -179,6 +179,10 @@ impl ParquetWriter {
         self.append_group(|group| Ok(chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(group))?))
     }
 
+    pub(super) fn descriptor(&self) -> &SchemaDescriptor {
+        &self.descriptor
+    }
+
     /// Adds a row group whose chunks `fill` appends.
     pub(super) fn append_group(
         &self,

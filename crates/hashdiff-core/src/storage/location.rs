@@ -45,6 +45,12 @@ impl Location {
         Ok(Self { store, path, url, shown: text.to_owned() })
     }
 
+    /// The location whose [`Self::url`] was `url`.
+    pub fn from_url(url: &str, resources: &Resources) -> Result<Self> {
+        let path = Url::parse(url).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+        Self::parse(path.as_deref().and_then(std::path::Path::to_str).unwrap_or(url), resources)
+    }
+
     /// The store behind a URL, set up from its cloud's usual environment variables.
     pub fn store_for(url: &Url) -> Result<Arc<dyn ObjectStore>> {
         match Address::of(url) {

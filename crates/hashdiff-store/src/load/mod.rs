@@ -3,6 +3,7 @@
 //! A snapshot that is later than all that came before is a diff against the live rows (`snapshot`). Everything
 //! else becomes events (`events`) that are spliced into their keys' timelines (`splice`, `fold`).
 
+pub(crate) mod change_set;
 mod events;
 mod fold;
 mod guards;

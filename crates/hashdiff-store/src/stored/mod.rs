@@ -95,7 +95,8 @@ impl StoredSchema {
         Ok(RecordBatch::try_new_with_options(self.file.clone(), columns, &options)?)
     }
 
-    fn encode_column(&self, column: usize, given: &ArrayRef) -> Result<Vec<ArrayRef>> {
+    /// The cells of one logical column, as those of its [`Self::file_columns`].
+    pub(crate) fn encode_column(&self, column: usize, given: &ArrayRef) -> Result<Vec<ArrayRef>> {
         let data_type = self.logical.field(column).data_type();
         match &self.file.fields()[self.file_columns(column)] {
             [] => convert(given, &DataType::Null).map(|_| Vec::new()),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hashdiff_core::Result;
-use hashdiff_core::parquet::{ParquetWriter, WrittenFile};
+use hashdiff_core::parquet::{ParquetWriter, RowGroup, WrittenFile};
 use hashdiff_core::side::{Parts, Rows, Side, SideRef, chain};
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,13 @@ pub struct FileRecord {
     pub rows: u64,
     /// XXH3-64 of its bytes in hex, unless another tool wrote it.
     pub xxh3: Option<String>,
+}
+
+impl FileRecord {
+    /// The version of the table that the file was written for, unless another tool wrote it.
+    pub fn version(&self) -> Option<u64> {
+        self.xxh3.as_ref().and(self.path.rsplit('-').nth(1))?.parse().ok()
+    }
 }
 
 /// Files whose rows, in order, are numbered as one side's.
@@ -69,6 +76,17 @@ impl FileSet {
         let open = |index: usize| self.schema.decode(self.folder.open(&self.files[files[index]])?);
         let sides = self.folder.resources().run(files.len(), open)?;
         Ok(chain(&self.folder.location().to_string(), self.schema.logical().clone(), sides))
+    }
+
+    /// The row group behind each part of [`Self::side_of`], with the number of its file.
+    pub fn row_groups_of(&self, files: &[usize]) -> Result<Vec<(usize, RowGroup)>> {
+        let mut groups = Vec::new();
+        for &file in files {
+            groups.extend(
+                RowGroup::of_parts(&self.folder.open(&self.files[file])?).into_iter().map(|group| (file, group)),
+            );
+        }
+        Ok(groups)
     }
 
     /// A writer of files for this set. `scanned` are the columns that every load reads.

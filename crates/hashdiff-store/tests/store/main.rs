@@ -3,9 +3,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod commits;
+mod dimensions;
 mod feeds;
 mod foreign_tables;
 mod late_data;
+mod mart;
 mod model;
 mod plain_tables;
 mod random_cells;

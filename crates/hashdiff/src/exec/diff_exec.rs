@@ -98,7 +98,7 @@ impl DisplayAs for DiffExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Planned { sources: [old, new], options, .. }, is_tree) =
             (&*self.planned, format == DisplayFormatType::TreeRender);
-        let key = options.key_names(old.history.as_deref()).join(", ");
+        let key = options.key_names([old]).join(", ");
         let (name, separator) = if is_tree { ("", "\n") } else { ("DiffExec: ", ", ") };
         write!(f, "{name}old={old:?}{separator}new={new:?}{separator}key=[{key}]")
     }

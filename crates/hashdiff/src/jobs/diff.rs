@@ -7,10 +7,11 @@ use arrow::datatypes::{Schema, SchemaRef};
 use hashdiff_core::definition::{Arrival, Authority, CompareOptions, Evolution, Names};
 use hashdiff_core::diff::{Counts, Diff, Emit, Input, Outcome, Shape};
 use hashdiff_core::output::Output;
-use hashdiff_core::side::{Selected, bind};
+use hashdiff_core::side::{Selected, SideRef, bind, with_columns};
 use hashdiff_core::source::{ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
+use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, system};
+use hashdiff_store::dimension::Dimension;
 use hashdiff_store::history::History;
 use hashdiff_store::load::Landing;
 
@@ -40,12 +41,10 @@ impl DiffOptions {
         Self { compare: CompareOptions { key: Names::of(columns), ..Default::default() }, ..Default::default() }
     }
 
-    /// The key that these options, or else a history among the sources, give.
-    pub(crate) fn key_names(&self, history: Option<&History>) -> Vec<String> {
-        match (Names::flatten(&self.compare.key), history) {
-            (given, Some(history)) if given.is_empty() => history.definition().key_names(),
-            (given, _) => given,
-        }
+    /// The key that these options, or else the first history or dimension among `sources`, give.
+    pub(crate) fn key_names<'a>(&self, sources: impl IntoIterator<Item = &'a OpenSource>) -> Vec<String> {
+        let given = Some(Names::flatten(&self.compare.key)).filter(|given| !given.is_empty());
+        given.or_else(|| sources.into_iter().find_map(OpenSource::key_names)).unwrap_or_default()
     }
 }
 
@@ -61,19 +60,22 @@ impl DiffJob {
     /// Opens both sources and fits them to each other.
     pub fn open(old: &str, new: &str, options: &DiffOptions, resources: &Resources) -> Result<Self> {
         let old = open(old, &options.key_names(None), &options.read, resources)?;
-        let new = open(new, &options.key_names(old.history.as_deref()), &options.read, resources)?;
+        let new = open(new, &options.key_names([&old]), &options.read, resources)?;
         Self::new(&old, &new, options, resources)
     }
 
     /// Fits two open sources to each other. If `old` is a history, its definition supplies what `options` leave out.
     pub fn new(old: &OpenSource, new: &OpenSource, options: &DiffOptions, resources: &Resources) -> Result<Self> {
-        let key = options.key_names(old.history.as_deref().or(new.history.as_deref()));
+        let key = options.key_names([old, new]);
         let compare = CompareOptions { key: Names::of(&key), ..options.compare.clone() };
         let history = old.history.as_deref().filter(|history| history.definition().has_key(&key));
         let (earlier, evolution) = match history {
             Some(history) => against_history(history, new, &options.compare, resources)?,
-            None => Evolution::between(&old.side, &new.side, &compare, resources)
-                .map(|(old, evolution)| (old.into(), evolution))?,
+            None => {
+                let (side, evolution) = Evolution::between(&old.side, &new.side, &compare, resources)?;
+                let dimension = old.dimension.as_deref().filter(|_| options.emit == Emit::Scd2);
+                (dimension.iter().try_fold(side, |side, own| with_starts(side, own, resources))?.into(), evolution)
+            }
         };
         let definition = &evolution.definition;
         let mut diff = Diff::new(earlier, evolution.source.clone(), definition.comparison());
@@ -89,7 +91,8 @@ impl DiffJob {
             diff.new.side = Arc::new(Selected::new(diff.new.side.clone(), &!&unknown | &in_old));
         }
 
-        let valid_from = history.map(|_| definition.columns.len() + 1);
+        // A history or dimension adds columns to its side, the last of which says when each row began.
+        let valid_from = (definition.columns.len()..diff.old.side.schema().fields().len()).last();
         let as_of = options.as_of.unwrap_or_else(Time::now);
         let mut shape =
             Shape::new(options.emit, definition.comparison(), definition.present_at(Time::MAX), as_of, valid_from)?;
@@ -143,6 +146,12 @@ impl DiffJob {
     pub(super) fn write_rejects(&self) -> Result<()> {
         Rejects::write_all(self.rejects.iter().map(AsRef::as_ref))
     }
+}
+
+/// A dimension's live `rows`, then the start of each.
+fn with_starts(rows: SideRef, dimension: &Dimension, resources: &Resources) -> Result<SideRef> {
+    let starts = dimension.current()?.column(dimension.added_columns().valid_from, &Time::data_type(), resources)?;
+    Ok(with_columns(rows, RecordBatch::try_from_iter([(system::VALID_FROM, starts)])?))
 }
 
 /// The history's live rows with the evolved columns, then `_checksum` and `_as_of`.

@@ -4,6 +4,7 @@
 
 mod backfill;
 mod diff;
+mod integrate;
 mod load;
 mod open;
 mod predicates;
@@ -12,7 +13,9 @@ mod verify;
 
 pub use backfill::{BackfillSummary, backfill};
 pub use diff::{DiffJob, DiffOptions};
+pub use integrate::{IntegrateOptions, integrate, integrate_opened};
 pub use load::{LoadOptions, load, load_opened, undo};
+pub(crate) use open::open_table;
 pub use open::{OpenSource, open, open_history};
 pub use predicates::SqlPredicates;
 pub use preview::{Preview, SampleRow};

@@ -2,22 +2,26 @@
 
 use std::sync::Arc;
 
-use hashdiff_core::side::SideRef;
+use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::source::{self, ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Resources, Result};
+use hashdiff_store::dimension::{Dimension, DimensionState};
+use hashdiff_store::foreign;
 use hashdiff_store::history::History;
 use hashdiff_store::log::Log;
-use hashdiff_store::{foreign, table};
+use hashdiff_store::table::{self, State};
 
 /// A source that is ready to be read.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct OpenSource {
-    /// Its rows. Those of a history are the live ones.
+    /// Its rows. Those of a history or dimension are the live ones.
     pub side: SideRef,
     /// The history that it is, if it is one.
     pub history: Option<Arc<History>>,
+    /// The dimension that it is, if it is one.
+    pub dimension: Option<Arc<Dimension>>,
     /// The rows that `--max-rejects` set aside.
     pub rejects: Option<Arc<Rejects>>,
 }
@@ -30,21 +34,57 @@ impl std::fmt::Debug for OpenSource {
 
 impl From<SideRef> for OpenSource {
     fn from(side: SideRef) -> Self {
-        Self { side, history: None, rejects: None }
+        Self { side, history: None, dimension: None, rejects: None }
     }
 }
 
-/// Opens a file, folder, glob, Delta table, history or PostgreSQL table. `key` helps to find a text file's header.
-pub fn open(name: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<OpenSource> {
-    let Some((location, log)) = delta_log(name, resources)? else {
-        let opened = source::open(name, key, options, resources)?;
-        return Ok(OpenSource { side: opened.side, history: None, rejects: opened.rejects.map(Arc::new) });
-    };
-    if table::kind_of(&log).is_none() {
-        return Ok(foreign::open(&location, &log, resources)?.into());
+impl OpenSource {
+    /// The key of the history or dimension that it is.
+    pub(crate) fn key_names(&self) -> Option<Vec<String>> {
+        let of_history = self.history.as_ref().map(|history| history.definition().key_names());
+        of_history.or_else(|| self.dimension.as_deref().map(Dimension::key_names))
     }
-    let history = History::from_log(&location, log, resources)?;
-    Ok(OpenSource { side: history.latest()?, history: Some(Arc::new(history)), rejects: None })
+}
+
+/// Opens a file, folder, glob, Delta table, history, dimension or PostgreSQL table. `key` helps to find a text file's header.
+pub fn open(name: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<OpenSource> {
+    open_found(name, delta_log(name, resources)?, key, options, resources)
+}
+
+fn open_found(
+    name: &str,
+    delta: Option<(Location, Log)>,
+    key: &[String],
+    options: &ReadOptions,
+    resources: &Resources,
+) -> Result<OpenSource> {
+    let Some((location, log)) = delta else {
+        let opened = source::open(name, key, options, resources)?;
+        return Ok(OpenSource { rejects: opened.rejects.map(Arc::new), ..opened.side.into() });
+    };
+    match table::kind_of(&log) {
+        None => Ok(foreign::open(&location, &log, resources)?.into()),
+        Some(DimensionState::KIND) => {
+            let dimension = Dimension::from_log(&location, log, resources)?;
+            let side = project(dimension.current()?, &dimension.source_columns());
+            Ok(OpenSource { dimension: Some(Arc::new(dimension)), ..side.into() })
+        }
+        Some(_) => {
+            let history = History::from_log(&location, log, resources)?;
+            let side = history.latest()?;
+            Ok(OpenSource { history: Some(Arc::new(history)), ..side.into() })
+        }
+    }
+}
+
+/// What a name stands for as a table in SQL: a source's rows, but every version of a dimension.
+pub(crate) fn open_table(name: &str, resources: &Resources) -> Result<SideRef> {
+    match delta_log(name, resources)? {
+        Some((location, log)) if table::kind_of(&log) == Some(DimensionState::KIND) => {
+            Dimension::from_log(&location, log, resources)?.rows()
+        }
+        found => Ok(open_found(name, found, &[], &ReadOptions::default(), resources)?.side),
+    }
 }
 
 /// Opens the history at a path or URL.

@@ -2,11 +2,16 @@
 
 use hashdiff_core::diff::Change;
 use hashdiff_core::source::ReadOptions;
-use hashdiff_core::{Resources, Result};
+use hashdiff_core::storage::Location;
+use hashdiff_core::{Error, ErrorKind, Resources, Result};
+use hashdiff_store::dimension::{Dimension, DimensionState};
+use hashdiff_store::history::History;
+use hashdiff_store::log::Log;
+use hashdiff_store::table::{State, kind_of};
 use hashdiff_store::verify::{Check, Verification, describe_row};
 use parking_lot::Mutex;
 
-use super::{DiffJob, DiffOptions, open_history};
+use super::{DiffJob, DiffOptions};
 
 /// Everything that `verify` can be told, apart from its table.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -23,7 +28,14 @@ pub struct VerifyOptions {
 /// Checks a table's files, checksums and invariants. What is wrong with it is a finding, not an error.
 pub fn verify(table: &str, options: &VerifyOptions, resources: &Resources) -> Result<Verification> {
     Verification::of(|found| {
-        *found = open_history(table, resources)?.verify()?;
+        let location = Location::parse(table, resources)?;
+        let missing = || Error::new(ErrorKind::NotFound, format!("there is no history or dimension at {location}"));
+        *found = match Log::open(&location)?.ok_or_else(missing)? {
+            log if kind_of(&log) == Some(DimensionState::KIND) => {
+                Dimension::from_log(&location, log, resources)?.verify()
+            }
+            log => History::from_log(&location, log, resources)?.verify(),
+        }?;
         let can_be_read = found.findings.iter().all(|finding| finding.check != Check::Files);
         match &options.against {
             Some(source) if can_be_read => compare_with_source(table, source, &options.read, found, resources),

@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, TableFactor, TableFunctionArgs,
 };
 use futures::FutureExt;
-use hashdiff_core::source::{ReadOptions, redact};
+use hashdiff_core::source::redact;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, catch_panic, plural};
 
 use super::arguments::{Arguments, constant, invalid, single};
@@ -109,9 +109,9 @@ impl Planner {
         if context.context_provider().get_table_source(TableReference::bare(name.value.as_str())).is_ok() {
             return Ok(None);
         }
-        match off_runtime(|| jobs::open(&name.value, &[], &ReadOptions::default(), &statement.resources)) {
+        match off_runtime(|| jobs::open_table(&name.value, &statement.resources)) {
             Err(error) if error.kind() == ErrorKind::NotFound && !is_path => Ok(None),
-            opened => Ok(Some((redact(&name.value).to_string(), scan("source", SideTable(opened?.side))?))),
+            opened => Ok(Some((redact(&name.value).to_string(), scan("source", SideTable(opened?))?))),
         }
     }
 

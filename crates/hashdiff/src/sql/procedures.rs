@@ -19,19 +19,35 @@ use super::planner::{Call, Routine};
 use super::records::{self, COUNTS};
 use super::tables::SOURCE;
 use crate::functions::Manual;
-use crate::{LoadOptions, from_engine, to_engine};
+use crate::{IntegrateOptions, LoadOptions, from_engine, to_engine};
 
-pub(super) const PROCEDURES: &[Routine] = &[Routine {
-    name: "load",
-    positional: 1,
-    plan: load,
-    manual: Manual {
-        syntax: "CALL load(source, into => history, as_of => time [, option => setting, ...])",
-        description: "Adds a source's changes to a history, and gives one row of counts.",
-        arguments: &[("source", SOURCE), ("option", "Any of hashdiff load's, such as key, mode or max_deletes.")],
-        example: "CALL load('tuesday.csv', into => 'warehouse/customers', key => 'id', as_of => '2026-01-02');",
+pub(super) const PROCEDURES: &[Routine] = &[
+    Routine {
+        name: "load",
+        positional: 1,
+        plan: load,
+        manual: Manual {
+            syntax: "CALL load(source, into => history, as_of => time [, option => setting, ...])",
+            description: "Adds a source's changes to a history, and gives one row of counts.",
+            arguments: &[("source", SOURCE), ("option", "Any of hashdiff load's, such as key, mode or max_deletes.")],
+            example: "CALL load('tuesday.csv', into => 'warehouse/customers', key => 'id', as_of => '2026-01-02');",
+        },
     },
-}];
+    Routine {
+        name: "integrate",
+        positional: 1,
+        plan: integrate,
+        manual: Manual {
+            syntax: "CALL integrate(history, into => dimension [, option => setting, ...])",
+            description: "Brings a dimension up to date, and gives one row of counts.",
+            arguments: &[
+                ("history", "A history's folder or URL, or a change set: a 'path', a table or a (subquery)."),
+                ("option", "Any of hashdiff integrate's, such as scd1, deletes or output."),
+            ],
+            example: "CALL integrate('warehouse/customers', into => 'warehouse/dim_customer', scd1 => ['phone']);",
+        },
+    },
+];
 
 /// A job's options, and the table that it writes.
 #[derive(clap::Args)]
@@ -53,6 +69,17 @@ fn load(call: &mut Call) -> Result<LogicalPlanBuilder> {
         (&["redefined", "dry_run"], DataType::Boolean),
     ]);
     deferred(call, schema, |ctx| async move { crate::load(&ctx, source, &into, options).await })
+}
+
+fn integrate(call: &mut Call) -> Result<LogicalPlanBuilder> {
+    let (Targeted::<IntegrateOptions> { into, options }, source) = (call.options()?, call.source(0)?);
+    let schema = records::schema(&[
+        (&["status"], DataType::Utf8),
+        (&["opened", "closed", "amended", "retracted"], DataType::Int64),
+        (&["restated_from"], Time::data_type()),
+        (&["redefined", "dry_run"], DataType::Boolean),
+    ]);
+    deferred(call, schema, |ctx| async move { crate::integrate(&ctx, source, &into, options).await })
 }
 
 /// A plan that runs `job` each time that it is executed, and gives its summary as one row.

@@ -3,6 +3,7 @@
 //! `HASHDIFF_SEEDS=100..600` runs other seeds than the few that are the default. To add a kind of step, write a
 //! method of [`Run`] that does it to both the warehouse and the model, and list it in [`STEPS`].
 
+mod dimensions;
 mod inputs;
 mod replay;
 
@@ -17,29 +18,32 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
+use self::dimensions::Follower;
 use self::inputs::{DAYS, Layout};
 use self::replay::{Day, Input, Model, Row, Values, Verdict};
 use crate::plain_tables::read_side;
 use crate::warehouse::{Warehouse, day};
 
-const STEPS_PER_RUN: usize = 16;
+const STEPS_PER_RUN: usize = 22;
 
 /// A kind of step, and how often it is taken.
 type Step = (fn(&mut Run), u32);
 
-const STEPS: [Step; 6] = [
+const STEPS: [Step; 7] = [
     (Run::load_new, 10),
     (Run::repeat, 2),
     (Run::correct, 3),
     (Run::undo, 3),
     (Run::redefine, 2),
     (Run::drop_column, 1),
+    (Run::integrate, 9),
 ];
 
 struct Run {
     random: StdRng,
     warehouse: Warehouse,
     model: Model,
+    dimensions: [Follower; 2],
     /// From this day, sources have the column `new`.
     added_on: Day,
     is_renamed: bool,
@@ -94,6 +98,13 @@ impl Run {
         let input = Input { mode: Mode::Snapshot, as_of, region: None, says: Default::default() };
         let input = input.with_random_rows(&mut self.random);
         self.load(input, "--drop old");
+    }
+
+    /// Each dimension has moments of its own, so that it catches up on any number of steps.
+    fn integrate(&mut self) {
+        for dimension in self.dimensions.iter_mut().filter(|_| self.random.random_bool(0.7)) {
+            dimension.integrate(&self.warehouse);
+        }
     }
 
     fn load(&mut self, mut input: Input, options: &str) -> Verdict {
@@ -163,7 +174,15 @@ fn a_history_equals_a_replay_of_its_surviving_loads() {
         println!("seed {seed}");
         let mut random = StdRng::seed_from_u64(seed);
         let added_on = random.random_range(1..=DAYS);
-        let mut run = Run { random, warehouse: Warehouse::new(), model: Model::default(), added_on, is_renamed: false };
+        let dimensions = [(); 2].map(|()| Follower::random(&mut random));
+        let mut run = Run {
+            random,
+            warehouse: Warehouse::new(),
+            model: Model::default(),
+            dimensions,
+            added_on,
+            is_renamed: false,
+        };
         run.load_new();
         for _ in 0..STEPS_PER_RUN {
             run.vary_resources();
