@@ -6,5 +6,6 @@ mod cloud;
 mod common_types;
 mod conversions;
 mod joined_sides;
+mod operator;
 mod source;
 mod typed_columns;
