@@ -260,10 +260,22 @@ impl<'a> Column<'a> {
                 }
             }
             Cells::Offsets(values, seed) => {
-                self.add_hashed(tile, start, rows, |row| xxh3_128_with_seed(values.value(row), *seed));
+                self.add_hashed(
+                    tile,
+                    start,
+                    rows,
+                    #[inline(always)]
+                    |row| xxh3_128_with_seed(values.value(row), *seed),
+                );
             }
             Cells::Views(values, seed) => {
-                self.add_hashed(tile, start, rows, |row| xxh3_128_with_seed(values.value(row), *seed));
+                self.add_hashed(
+                    tile,
+                    start,
+                    rows,
+                    #[inline(always)]
+                    |row| xxh3_128_with_seed(values.value(row), *seed),
+                );
             }
             Cells::Dictionary(keys, terms) => {
                 let (keys, terms): (&[i32], &[i128]) = (keys, terms);

@@ -1,7 +1,7 @@
 //! Suggests a key to a user who gave none.
 
 use super::Evolution;
-use crate::diff::{Comparison, KeyTable};
+use crate::diff::Comparison;
 use crate::{Resources, Result};
 
 /// Only this many rows are looked at, so that the refusal is quick.
@@ -14,17 +14,18 @@ pub fn suggest_key(evolution: &Evolution, resources: &Resources) -> Result<Strin
     let mut unique = Vec::new();
     'columns: for column in source.all_columns() {
         let comparison = Comparison { key: vec![column], ..comparison.clone() };
-        let (table, mut fingerprinter, mut seen) = (KeyTable::new(SAMPLE_ROWS), comparison.fingerprinter(None), 0);
+        let (mut fingerprinter, mut seen) = (comparison.fingerprinter(None), std::collections::HashSet::new());
         'sample: for part in 0..source.parts().len() {
             for cells in source.scan(part, &[column], None)? {
                 resources.check_cancelled()?;
                 let cells = cells?;
-                let cells = cells.slice(0, cells.len().min(SAMPLE_ROWS - seen));
-                if cells.columns[0].logical_null_count() > 0 || !table.insert(seen, &fingerprinter.keys_of(&cells)?) {
+                let cells = cells.slice(0, cells.len().min(SAMPLE_ROWS - seen.len()));
+                if cells.columns[0].logical_null_count() > 0
+                    || !fingerprinter.keys_of(&cells)?.into_iter().all(|key| seen.insert(key))
+                {
                     continue 'columns;
                 }
-                seen += cells.len();
-                if seen == SAMPLE_ROWS {
+                if seen.len() == SAMPLE_ROWS {
                     break 'sample;
                 }
             }

@@ -88,7 +88,7 @@ impl Fingerprinter<'_> {
         if self.stored.is_some() { self.stored.as_slice() } else { &self.comparison.values }
     }
 
-    /// The 128-bit identity of each whole row's key.
+    /// The 128-bit identity of each whole row's key. It depends on the key's types, so it must not be stored.
     pub fn keys(&mut self, rows: &Rows) -> Result<Vec<u128>> {
         self.keys_of(&rows.project(self.identifying_columns()))
     }
@@ -96,8 +96,24 @@ impl Fingerprinter<'_> {
     /// Like [`Self::keys`], given only the [`Self::identifying_columns`].
     pub fn keys_of(&mut self, cells: &Rows) -> Result<Vec<u128>> {
         let (comparison, columns) = (self.comparison, self.identifying_columns().to_vec());
-        let hasher = self.keys.get_or_insert_with(|| comparison.hasher(comparison.algorithm.for_keys(), &columns));
-        Ok(hasher.identities(&comparison.normalised(&columns, cells)?, cells.len())?)
+        let mut hashed = || {
+            let hasher = self.keys.get_or_insert_with(|| comparison.hasher(comparison.algorithm.for_keys(), &columns));
+            Ok(hasher.identities(&comparison.normalised(&columns, cells)?, cells.len())?)
+        };
+        let widths: Option<Vec<u32>> =
+            columns.iter().map(|&column| integer_bits(comparison.schema.field(column).data_type())).collect();
+        let Some(widths) = widths.filter(|widths| widths.iter().sum::<u32>() <= u128::BITS) else { return hashed() };
+        let mut identities = packed(cells, &widths)?;
+        for nulls in cells
+            .columns
+            .iter()
+            .filter(|column| column.logical_null_count() > 0)
+            .filter_map(|column| column.logical_nulls())
+        {
+            let hashed = hashed()?;
+            (!nulls.inner()).set_indices().for_each(|row| identities[row] = hashed[row]);
+        }
+        Ok(identities)
     }
 
     /// The checksum of each whole row.
@@ -114,6 +130,27 @@ impl Fingerprinter<'_> {
         let hasher = self.values.get_or_insert_with(|| comparison.hasher(comparison.algorithm, &comparison.values));
         Ok(hasher.checksums(&comparison.normalised(&comparison.values, cells)?, cells.len())?)
     }
+}
+
+/// The width of a type whose values are signed integers.
+fn integer_bits(data_type: &DataType) -> Option<u32> {
+    let is_integer = data_type.is_signed_integer() || matches!(data_type, DataType::Date32);
+    data_type.primitive_width().filter(|_| is_integer).map(|bytes| bytes as u32 * 8)
+}
+
+/// Integer keys side by side, which is cheaper than a hash and keeps their order.
+fn packed(cells: &Rows, widths: &[u32]) -> Result<Vec<u128>> {
+    let (mut identities, mut shift) = (vec![0; cells.len()], u128::BITS);
+    for (column, &bits) in cells.columns.iter().zip(widths) {
+        shift -= bits;
+        let (values, bias) = (conform(column, &DataType::Int64)?, 1_u64 << (bits - 1));
+        for (identity, &value) in
+            identities.iter_mut().zip(values.as_primitive::<arrow::datatypes::Int64Type>().values())
+        {
+            *identity |= u128::from((value as u64).wrapping_add(bias)) << shift;
+        }
+    }
+    Ok(identities)
 }
 
 fn fixed_width(stored: &ArrayRef, width: usize) -> Result<FixedSizeBinaryArray> {

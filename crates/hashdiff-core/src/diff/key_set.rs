@@ -22,17 +22,17 @@ impl<'a> KeySet<'a> {
                 format!("cannot look up more than {} keys at once", KeyTable::MAX_ROWS),
             ));
         }
-        let table = KeyTable::new(starts.total_rows() as usize);
+        let table = KeyTable::builder(starts.total_rows() as usize);
         for (index, side) in sides.iter().enumerate() {
             side.each_part("indexing", resources, |part| {
                 let mut fingerprinter = comparison.fingerprinter(None);
                 side.read(part, &side.all_columns(), resources, |first, keys| {
-                    table.insert((starts.range(index).start + first) as usize, &fingerprinter.keys_of(&keys)?);
+                    table.add((starts.range(index).start + first) as usize, &fingerprinter.keys_of(&keys)?);
                     Ok(())
                 })
             })?;
         }
-        Ok(Self { table, comparison })
+        Ok(Self { table: table.build(resources)?, comparison })
     }
 
     /// Which rows of `keys`, a side with exactly the key's columns, are in the set.

@@ -1,188 +1,182 @@
-//! A hash table from key identities to row ids, which all threads fill and read without locks.
+//! Finds rows by their keys' identities, making use of whatever order the rows are in.
+//!
+//! Extracts tend to be sorted by an integer key and to keep their order. Ascending runs that do not overlap
+//! cannot repeat a key and can be searched as they lie, so only the other rows need a hash table. And most
+//! keys need no lookup at all, being at the row after the last one found.
 
-use std::hint::black_box;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::ops::Range;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use super::shared::{SharedU128, zeroed};
+use super::slots::{SLOTS_PER_ROW, Slots};
+use crate::{Resources, Result};
 
 /// In place of the row of a key that the table does not have.
 pub const MISSING: u32 = u32::MAX;
 
-/// Keys whose slots are fetched together, so that their cache misses overlap.
+/// Rows whose order is judged together.
+const RUN_ROWS: usize = 1024;
+/// Keys that are looked up together.
 const BLOCK: usize = 64;
-/// Slots for each row. Half-empty tables keep runs of probes short.
-const SLOTS_PER_ROW: usize = 2;
+/// Searching the runs is slow, so they are given up if more than one key in this many has to be.
+const ROWS_PER_SEARCH: usize = 4;
 
-/// A value that is all zero bits to begin with.
-pub(super) trait Zeroed {}
-impl Zeroed for AtomicU32 {}
-impl Zeroed for SharedU128 {}
-
-/// Zeroed memory straight from the allocator, so that the threads which fill it share the page faults.
-#[allow(unsafe_code)]
-pub(super) fn zeroed<T: Zeroed>(length: usize) -> Box<[T]> {
-    // SAFETY: both `Zeroed` types are made of atomic integers, for which zero bits are a valid value.
-    unsafe { Box::new_zeroed_slice(length).assume_init() }
+/// Rows with strictly ascending keys.
+struct Run {
+    first_key: u128,
+    last_key: u128,
+    rows: Range<usize>,
 }
 
-/// 128 bits that one thread writes and others later read.
-#[repr(align(16))]
-pub(super) struct SharedU128([AtomicU64; 2]);
-
-impl SharedU128 {
-    #[inline]
-    pub(super) fn get(&self) -> u128 {
-        u128::from(self.0[1].load(Relaxed)) << 64 | u128::from(self.0[0].load(Relaxed))
-    }
-
-    #[inline]
-    pub(super) fn set(&self, value: u128) {
-        self.0[0].store(value as u64, Relaxed);
-        self.0[1].store((value >> 64) as u64, Relaxed);
-    }
+/// Collects the keys of a side's rows, from any number of threads.
+pub struct KeyTableBuilder {
+    keys: Box<[SharedU128]>,
+    /// The ascending runs, and the other rows.
+    pieces: Mutex<(Vec<Run>, Vec<Range<usize>>)>,
 }
 
-/// Spreads an identity, which for integer keys is an arithmetic progression, over 64 bits.
-#[inline]
-pub(crate) fn spread(key: u128) -> u64 {
-    let product =
-        u128::from((key >> 64) as u64 ^ 0x9e37_79b9_7f4a_7c15) * u128::from(key as u64 ^ 0xd1b5_4a32_d192_ed03);
-    (product >> 64) as u64 ^ product as u64
+impl KeyTableBuilder {
+    /// Sets the keys of successive rows from `first`.
+    pub fn add(&self, first: usize, keys: &[u128]) {
+        self.keys[first..].iter().zip(keys).for_each(|(cell, &key)| cell.set(key));
+        for (keys, start) in keys.chunks(RUN_ROWS).zip((first..).step_by(RUN_ROWS)) {
+            let rows = start..start + keys.len();
+            if keys.is_sorted_by(|a, b| a < b) {
+                self.pieces.lock().0.push(Run { first_key: keys[0], last_key: keys[keys.len() - 1], rows });
+            } else {
+                self.pieces.lock().1.push(rows);
+            }
+        }
+    }
+
+    /// The table of the keys that were added.
+    pub fn build(self, resources: &Resources) -> Result<KeyTable> {
+        let (keys, (mut candidates, mut others)) = (self.keys, self.pieces.into_inner());
+        // Taking the run that ends first, again and again, keeps as many as possible.
+        candidates.sort_unstable_by_key(|run| run.last_key);
+        let mut runs: Vec<Run> = Vec::new();
+        for run in candidates {
+            if runs.last().is_none_or(|last| last.last_key < run.first_key) {
+                runs.push(run)
+            } else {
+                others.push(run.rows)
+            }
+        }
+        let count = |others: &[Range<usize>]| others.iter().map(Range::len).sum::<usize>();
+        if count(&others) > keys.len() / ROWS_PER_SEARCH {
+            others.extend(runs.drain(..).map(|run| run.rows));
+        }
+        let hashed = Slots::new(&keys, count(&others));
+        let mut table =
+            KeyTable { keys, runs, hashed, runs_hashed: OnceLock::new(), searches: 0.into(), is_unique: true };
+        let tasks: Vec<_> = others.chunks(BLOCK).collect();
+        let unique = resources
+            .run(tasks.len(), |task| Ok(tasks[task].iter().filter(|&rows| !table.hash(rows.clone())).count() == 0))?;
+        table.is_unique = !unique.contains(&false);
+        Ok(table)
+    }
 }
 
 /// The keys of a side's rows.
 pub struct KeyTable {
     keys: Box<[SharedU128]>,
-    /// 0, or a row's id plus one under as many bits of its key's hash as there is room for.
-    slots: Box<[AtomicU32]>,
-    row_mask: u32,
+    /// In the order of their keys.
+    runs: Vec<Run>,
+    /// The rows outside the runs.
+    hashed: Slots,
+    /// Made once the keys asked for turn out to come in another order.
+    runs_hashed: OnceLock<Slots>,
+    searches: AtomicUsize,
+    is_unique: bool,
 }
 
 impl KeyTable {
     /// The most rows that a table can have.
     pub const MAX_ROWS: u64 = 1 << 31;
-    /// The memory that each row takes.
+    /// The most memory that each row takes.
     pub const BYTES_PER_ROW: usize = size_of::<SharedU128>() + SLOTS_PER_ROW * size_of::<u32>();
 
-    /// An empty table for the ids below `rows`.
-    pub fn new(rows: usize) -> Self {
-        let row_mask = ((rows as u64 + 1).next_power_of_two() - 1) as u32;
-        Self { keys: zeroed(rows), slots: zeroed(rows * SLOTS_PER_ROW + 1), row_mask }
+    /// Starts a table for the ids below `rows`.
+    pub fn builder(rows: usize) -> KeyTableBuilder {
+        KeyTableBuilder { keys: zeroed(rows), pieces: Mutex::default() }
     }
 
-    /// Adds the keys of successive rows from `first`. Says whether none of them was there already.
-    pub fn insert(&self, first: usize, keys: &[u128]) -> bool {
-        self.keys[first..].iter().zip(keys).for_each(|(cell, &key)| cell.set(key));
-        let mut unique = true;
-        for (block, keys) in keys.chunks(BLOCK).enumerate() {
-            let homes = self.fetch_homes(keys);
-            for (offset, (&key, &(slot, tag))) in keys.iter().zip(&homes).enumerate() {
-                unique &= self.claim(key, slot, tag, (first + block * BLOCK + offset) as u32);
-            }
-        }
-        unique
+    /// Whether no key was added twice.
+    pub fn is_unique(&self) -> bool {
+        self.is_unique
     }
 
-    /// The row of each key, or [`MISSING`]. `next` is where the next key is expected: extracts tend to keep
-    /// their order, so most keys are found without a lookup.
+    /// A row for each key, or [`MISSING`]. `next` is where the next key is expected.
     pub fn find(&self, keys: &[u128], next: &mut usize) -> Vec<u32> {
         let mut rows = vec![MISSING; keys.len()];
         let mut in_order = true;
         for (keys, rows) in keys.chunks(BLOCK).zip(rows.chunks_mut(BLOCK)) {
-            if in_order {
-                self.find_in_order(keys, rows, next);
-            } else {
-                self.find_scattered(keys, rows);
+            match self.slots_of_runs() {
+                Some(of_runs) if !in_order => {
+                    of_runs.find_all(&self.keys, keys, rows);
+                    let missing = keys.iter().zip(&mut *rows).filter(|(_, row)| **row == MISSING);
+                    missing.for_each(|(&key, row)| *row = self.hashed.find(&self.keys, key));
+                }
+                None if !in_order && self.runs.is_empty() => self.hashed.find_all(&self.keys, keys, rows),
+                _ => self.find_in_order(keys, rows, next),
             }
-            in_order = rows.windows(2).filter(|pair| pair[1] == pair[0].wrapping_add(1)).count() * 2 >= rows.len();
+            let follows = rows.iter().zip(&rows[1..]).map(|(&row, &after)| usize::from(after == row.wrapping_add(1)));
+            in_order = follows.sum::<usize>() * 2 >= rows.len();
         }
         rows
     }
 
     fn find_in_order(&self, keys: &[u128], rows: &mut [u32], next: &mut usize) {
         let is_at = |row: usize, key: u128| self.keys.get(row).is_some_and(|cell| cell.get() == key);
-        // After a jump, either the run that was left or the one jumped to may go on.
-        let (mut here, mut there) = (*next, *next + 1);
+        // After a jump, either the rows that were left or those jumped to may go on.
+        let (mut here, mut there, mut searches) = (*next, *next, 0);
         for (&key, row) in keys.iter().zip(rows) {
             if !is_at(here, key) {
-                if !is_at(there, key) {
-                    let (slot, tag) = self.home(key);
-                    match self.probe(key, slot, tag) {
-                        MISSING => continue,
-                        found => there = found as usize,
-                    }
-                }
-                std::mem::swap(&mut here, &mut there);
+                let found = [here + 1, there].into_iter().find(|&row| is_at(row, key)).or_else(|| {
+                    let hashed = self.hashed.find(&self.keys, key);
+                    if hashed == MISSING { self.search_runs(key, &mut searches) } else { Some(hashed as usize) }
+                });
+                let Some(found) = found else { continue };
+                there = std::mem::replace(&mut here, found);
             }
             *row = here as u32;
             here += 1;
         }
         *next = here;
-    }
-
-    fn find_scattered(&self, keys: &[u128], rows: &mut [u32]) {
-        let mut homes = self.fetch_homes(keys);
-        let mut candidates = [0; BLOCK];
-        for ((slot, tag), candidate) in homes[..keys.len()].iter_mut().zip(&mut candidates) {
-            *candidate = self.next_candidate(slot, *tag).unwrap_or(0);
-        }
-        black_box(candidates.iter().filter_map(|&row| self.keys.get(row as usize)).fold(0, |sum, key| sum ^ key.get()));
-        for ((&key, &(slot, tag)), row) in keys.iter().zip(&homes).zip(rows) {
-            *row = self.probe(key, slot, tag);
+        if searches > 0 {
+            self.searches.fetch_add(searches, Relaxed);
         }
     }
 
-    #[inline]
-    fn home(&self, key: u128) -> (usize, u32) {
-        let hash = spread(key);
-        (((u128::from(hash) * self.slots.len() as u128) >> 64) as usize, hash as u32 & !self.row_mask)
+    fn search_runs(&self, key: u128, searches: &mut usize) -> Option<usize> {
+        let run =
+            self.runs.get(self.runs.partition_point(|run| run.last_key < key)).filter(|run| run.first_key <= key)?;
+        *searches += 1;
+        self.keys[run.rows.clone()]
+            .binary_search_by_key(&key, SharedU128::get)
+            .ok()
+            .map(|offset| run.rows.start + offset)
     }
 
-    /// The first slot and the tag of each key, with the slots brought into the cache.
-    #[inline]
-    fn fetch_homes(&self, keys: &[u128]) -> [(usize, u32); BLOCK] {
-        let mut homes = [(0, 0); BLOCK];
-        homes.iter_mut().zip(keys).for_each(|(home, &key)| *home = self.home(key));
-        black_box(homes.iter().fold(0, |sum, (slot, _)| sum ^ self.slots[*slot].load(Relaxed)));
-        homes
-    }
-
-    #[inline]
-    fn after(&self, slot: usize) -> usize {
-        if slot + 1 == self.slots.len() { 0 } else { slot + 1 }
-    }
-
-    /// Moves `slot` on to the first that has this tag or is empty, and gives its row.
-    #[inline]
-    fn next_candidate(&self, slot: &mut usize, tag: u32) -> Option<u32> {
-        loop {
-            match self.slots[*slot].load(Acquire) {
-                0 => return None,
-                entry if entry & !self.row_mask == tag => return Some((entry & self.row_mask) - 1),
-                _ => *slot = self.after(*slot),
+    fn slots_of_runs(&self) -> Option<&Slots> {
+        let build = || {
+            let slots = Slots::new(&self.keys, self.runs.iter().map(|run| run.rows.len()).sum());
+            for run in &self.runs {
+                slots.insert(&self.keys, run.rows.clone());
             }
-        }
+            slots
+        };
+        // By now the searches have cost about what the table will.
+        (self.searches.load(Relaxed) > self.keys.len() / 12).then(|| self.runs_hashed.get_or_init(build))
     }
 
-    #[inline]
-    fn probe(&self, key: u128, mut slot: usize, tag: u32) -> u32 {
-        while let Some(row) = self.next_candidate(&mut slot, tag) {
-            if self.keys[row as usize].get() == key {
-                return row;
-            }
-            slot = self.after(slot);
-        }
-        MISSING
-    }
-
-    #[inline]
-    fn claim(&self, key: u128, mut slot: usize, tag: u32, row: u32) -> bool {
-        loop {
-            match self.next_candidate(&mut slot, tag) {
-                Some(other) if self.keys[other as usize].get() == key => return false,
-                Some(_) => slot = self.after(slot),
-                None if self.slots[slot].compare_exchange(0, tag | (row + 1), Release, Relaxed).is_ok() => return true,
-                None => {}
-            }
-        }
+    /// Adds rows to the hash table, and says whether none of their keys is anywhere else.
+    fn hash(&self, rows: Range<usize>) -> bool {
+        let is_in_a_run = |key: &SharedU128| self.search_runs(key.get(), &mut 0).is_some();
+        self.hashed.insert(&self.keys, rows.clone())
+            && (self.runs.is_empty() || !self.keys[rows].iter().any(is_in_a_run))
     }
 }

@@ -16,6 +16,8 @@ mod key_table;
 mod pairing;
 mod settled;
 mod shape;
+mod shared;
+mod slots;
 mod streaming;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -26,10 +28,10 @@ pub use changes::{Change, Changes, Counts, NO_ROW, Version};
 pub use comparison::{Comparison, Fingerprinter, condense, words};
 pub use duplicates::{check_unique, describe_key};
 pub use key_set::KeySet;
-pub(crate) use key_table::spread;
-pub use key_table::{KeyTable, MISSING};
+pub use key_table::{KeyTable, KeyTableBuilder, MISSING};
 pub use settled::KnownPart;
 pub use shape::{Emit, Shape};
+pub(crate) use slots::spread;
 
 use crate::side::SideRef;
 use crate::{Resources, Result};

@@ -13,8 +13,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use arrow::array::UInt32Array;
 use parking_lot::Mutex;
 
-use super::key_table::{SharedU128, zeroed};
 use super::settled::{self, KnownPart};
+use super::shared::{SharedU128, zeroed};
 use super::{Changes, Diff, KeyTable, MISSING, NO_ROW, Outcome, Sink, Version, condense};
 use crate::side::SideRef;
 use crate::{Resources, Result};
@@ -40,14 +40,25 @@ pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<
         diff,
         resources,
         sink,
-        table: KeyTable::new(rows),
+        table: hold_keys(diff, held, resources)?,
         old_checksums: zeroed(rows),
         partners: zeroed(rows),
         matches: 0.into(),
         strays: Mutex::default(),
     };
-    matcher.hold_keys(held)?;
+    matcher.require_unique(matcher.table.is_unique())?;
     if holds_old(diff) { matcher.stream_new_past_old() } else { matcher.stream_old_then_new() }
+}
+
+fn hold_keys(diff: &Diff, side: &SideRef, resources: &Resources) -> Result<KeyTable> {
+    let table = KeyTable::builder(side.rows() as usize);
+    side.each_part("indexing", resources, |part| {
+        let mut fingerprinter = diff.comparison.fingerprinter(None);
+        side.read(part, &diff.comparison.key, resources, |first, keys| {
+            fingerprinter.keys_of(&keys).map(|keys| table.add(first as usize, &keys))
+        })
+    })?;
+    table.build(resources)
 }
 
 struct Matcher<'a> {
@@ -65,18 +76,6 @@ struct Matcher<'a> {
 }
 
 impl Matcher<'_> {
-    fn hold_keys(&self, side: &SideRef) -> Result<()> {
-        let unique = side.each_part("indexing", self.resources, |part| {
-            let (mut fingerprinter, mut unique) = (self.diff.comparison.fingerprinter(None), true);
-            side.read(part, &self.diff.comparison.key, self.resources, |first, keys| {
-                unique &= self.table.insert(first as usize, &fingerprinter.keys_of(&keys)?);
-                Ok(())
-            })?;
-            Ok(unique)
-        })?;
-        self.require_unique(unique.into_iter().all(|unique| unique))
-    }
-
     fn stream_new_past_old(&self) -> Result<Outcome> {
         let Diff { old, new, comparison, .. } = self.diff;
         let settled = settled::known(self.diff, self.resources)?;
@@ -232,11 +231,12 @@ impl Matcher<'_> {
         self.require_unique(partnered as u64 == self.matches.load(Relaxed))?;
         let strays = std::mem::take(&mut *self.strays.lock());
         let batches = crate::side::Parts::new(strays.iter().map(Vec::len));
-        let table = KeyTable::new(batches.total_rows() as usize);
-        let unique = self
-            .resources
-            .run(strays.len(), |batch| Ok(table.insert(batches.range(batch).start as usize, &strays[batch])))?;
-        self.require_unique(unique.into_iter().all(|unique| unique))
+        let table = KeyTable::builder(batches.total_rows() as usize);
+        self.resources.run(strays.len(), |batch| {
+            table.add(batches.range(batch).start as usize, &strays[batch]);
+            Ok(())
+        })?;
+        self.require_unique(table.build(self.resources)?.is_unique())
     }
 
     fn require_unique(&self, unique: bool) -> Result<()> {

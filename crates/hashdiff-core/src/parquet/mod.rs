@@ -3,6 +3,7 @@
 mod int96;
 mod layouts;
 mod patch;
+mod pages;
 mod reader;
 mod writer;
 

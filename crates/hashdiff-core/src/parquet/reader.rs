@@ -7,12 +7,13 @@ use std::sync::Arc;
 use arrow::array::BooleanArray;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
-use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::*;
+use parquet::arrow::{ProjectionMask, parquet_to_arrow_field_levels};
 use parquet::errors::ParquetError;
 use parquet::file::metadata::{PageIndexPolicy, ParquetMetaData, ParquetMetaDataReader, ParquetStatisticsPolicy};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::pages::GroupPages;
 use super::{int96, layouts};
 use crate::resources::catch_panic;
 use crate::side::{Parts, Rows, Scan, Side};
@@ -128,21 +129,20 @@ impl ParquetSide {
                 RowSelection::from_consecutive_ranges(std::iter::once(piece.rows.clone()), group.num_rows() as usize);
             Some(within.map(|within| whole.and_then(&within)).unwrap_or(whole))
         };
-        let with_schema =
-            |schema| ArrowReaderMetadata::try_new(self.metadata.clone(), ArrowReaderOptions::new().with_schema(schema));
+        let descriptor = self.metadata.file_metadata().schema_descr();
+        let projection = ProjectionMask::roots(descriptor, columns.iter().copied());
+        let levels =
+            |schema: &SchemaRef| parquet_to_arrow_field_levels(descriptor, projection.clone(), Some(schema.fields()));
         // The cheaper layouts are only hints, which the reader may decline for an odd file.
-        let metadata = with_schema(layouts::cheapest(&self.schema, group, &self.leaves))
-            .or_else(|_| with_schema(self.schema.clone()))?;
+        let levels = levels(&layouts::cheapest(&self.schema, group, &self.leaves)).or_else(|_| levels(&self.schema))?;
         let bytes: i64 = self.leaves_of(columns).map(|leaf| group.column(leaf).uncompressed_size()).sum();
         let row_bytes = (bytes / group.num_rows().max(1)).max(1) as usize;
 
         let file = self.file.open(&self.wanted_ranges(piece.group, columns, selection.as_ref()))?;
-        let projection = ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied());
-        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, metadata)
-            .with_row_groups(vec![piece.group])
-            .with_projection(projection)
-            .with_batch_size((BATCH_BYTES / row_bytes).clamp(1, self.batch_rows));
-        Ok(selection.into_iter().fold(builder, ArrowReaderBuilder::with_row_selection).build()?)
+        let wanted_rows = selection.as_ref().map_or(piece.rows.len(), RowSelection::row_count);
+        let pages = GroupPages { file, metadata: &self.metadata, group: piece.group, wanted_rows };
+        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, self.batch_rows);
+        Ok(ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, batch_rows, selection)?)
     }
 
     /// Hashes all that decides how a part's bytes are decoded.

@@ -2,28 +2,30 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, SchemaRef};
 use hashdiff_checksum::{Algorithm, ColumnId, RowHasher};
 use parking_lot::Mutex;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::Compression;
+use parquet::basic::{Compression, Encoding, Type as PhysicalType};
 use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPropertiesBuilder};
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::SchemaDescriptor;
 
+use crate::side::{Rows, conform};
 use crate::storage::{Location, Upload};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, system};
 
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 48 << 20;
 /// Short batches wait until there are this many rows, which also tell whether a dictionary will pay.
-const BATCH_ROWS: usize = 4096;
+const SAMPLE_ROWS: usize = 1024;
 const BATCH_BYTES: usize = 8 << 20;
 /// A table's scattered rows are fetched a page at a time, so its pages are short.
-const TABLE_PAGE_ROWS: usize = 256;
+const TABLE_PAGE_BYTES: usize = 4 << 10;
+const ROWS_BETWEEN_PAGE_CHECKS: usize = 128;
 const TABLE_FILE_BYTES: usize = 256 << 20;
 
 /// What a file is for, which decides its pages.
@@ -97,13 +99,18 @@ impl ParquetWriter {
         Ok(Self { schema, descriptor, layout, scanned: Vec::new(), lanes: Mutex::default(), files: files.into() })
     }
 
-    /// Names the columns that every load reads whole, which get longer pages and statistics.
+    /// Names the columns that every load reads whole, which get statistics and are not compressed.
     pub fn with_scanned_columns(self, scanned: Vec<usize>) -> Self {
         Self { scanned, ..self }
     }
 
-    /// Adds rows, encoding them on the calling thread.
+    /// Adds a batch, encoding it on the calling thread.
     pub fn write(&self, batch: &RecordBatch) -> Result<()> {
+        self.write_rows(&batch.clone().into())
+    }
+
+    /// Like [`Self::write`], for rows in any layout.
+    pub fn write_rows(&self, rows: &Rows) -> Result<()> {
         let thread = std::thread::current().id();
         let mut lane = {
             let mut lanes = self.lanes.lock();
@@ -113,14 +120,17 @@ impl ParquetWriter {
                 .map(|index| lanes.swap_remove(index).1)
                 .unwrap_or_default()
         };
-        if batch.num_rows() >= BATCH_ROWS / 2 {
+        if rows.len() >= SAMPLE_ROWS {
             self.encode_waiting(&mut lane)?;
-        }
-        lane.waiting_rows += batch.num_rows();
-        lane.waiting_bytes += batch.get_array_memory_size();
-        lane.waiting.push(batch.clone());
-        if lane.waiting_rows >= BATCH_ROWS || batch.num_rows() >= BATCH_ROWS / 2 || lane.waiting_bytes >= BATCH_BYTES {
-            self.encode_waiting(&mut lane)?;
+            self.encode(&mut lane, rows)?;
+        } else {
+            let batch = rows.to_batch(&self.schema)?;
+            lane.waiting_rows += batch.num_rows();
+            lane.waiting_bytes += batch.get_array_memory_size();
+            lane.waiting.push(batch);
+            if lane.waiting_rows >= SAMPLE_ROWS * 2 || lane.waiting_bytes >= BATCH_BYTES {
+                self.encode_waiting(&mut lane)?;
+            }
         }
         self.lanes.lock().push((thread, lane));
         Ok(())
@@ -149,22 +159,31 @@ impl ParquetWriter {
     fn encode_waiting(&self, lane: &mut Lane) -> Result<()> {
         let waiting = std::mem::take(&mut lane.waiting);
         lane.waiting_bytes = 0;
-        let batch = match (std::mem::take(&mut lane.waiting_rows), &waiting[..]) {
-            (0, _) => return Ok(()),
-            (_, [batch]) => batch.clone(),
-            _ => concat_batches(&self.schema, &waiting)?,
-        };
+        if std::mem::take(&mut lane.waiting_rows) == 0 {
+            return Ok(());
+        }
+        self.encode(lane, &concat_batches(&self.schema, &waiting)?.into())
+    }
+
+    fn encode(&self, lane: &mut Lane, rows: &Rows) -> Result<()> {
         if lane.columns.is_empty() {
-            lane.columns = self.column_writers(batch.columns().iter().enumerate())?;
+            lane.columns = self.column_writers(rows.columns.iter().enumerate())?;
         }
         let mut writers = lane.columns.iter_mut();
-        for (field, column) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-            compute_leaves(field, column)?
-                .iter()
-                .zip(&mut writers)
-                .try_for_each(|(leaf, writer)| writer.write(leaf))?;
+        for (field, column) in self.schema.fields().iter().zip(&rows.columns) {
+            // The encoder of text takes any layout, which saves copying it into the declared one.
+            let is_whole_text = |values: &ArrayRef| values.data_type() == &DataType::Utf8 && values.null_count() == 0;
+            let is_text =
+                column.as_any_dictionary_opt().map_or(column.data_type().is_string(), |it| is_whole_text(it.values()));
+            let column = if is_text && field.data_type().is_string() {
+                column.clone()
+            } else {
+                conform(column, field.data_type())?
+            };
+            let leaves = compute_leaves(&field.as_ref().clone().with_data_type(column.data_type().clone()), &column)?;
+            leaves.iter().zip(&mut writers).try_for_each(|(leaf, writer)| writer.write(leaf))?;
         }
-        lane.rows += batch.num_rows();
+        lane.rows += rows.len();
         if lane.rows >= GROUP_ROWS
             || lane.columns.iter().map(ArrowColumnWriter::memory_size).sum::<usize>() >= GROUP_BYTES
         {
@@ -219,9 +238,14 @@ impl ParquetWriter {
             .set_statistics_enabled(EnabledStatistics::None);
         match self.layout {
             Layout::Export => properties,
-            Layout::Table => {
-                properties.set_data_page_row_count_limit(TABLE_PAGE_ROWS).set_write_batch_size(TABLE_PAGE_ROWS)
-            }
+            Layout::Table => properties
+                .set_compression(if std::env::var_os("LZ4").is_some() {
+                    Compression::LZ4_RAW
+                } else {
+                    Compression::SNAPPY
+                })
+                .set_data_page_size_limit(std::env::var("PAGE").map_or(TABLE_PAGE_BYTES, |it| it.parse().unwrap_or(1)))
+                .set_write_batch_size(ROWS_BETWEEN_PAGE_CHECKS),
         }
     }
 
@@ -238,7 +262,16 @@ impl ParquetWriter {
         for (leaf, descriptor) in self.descriptor.columns().iter().enumerate() {
             let (column, path) = (self.descriptor.get_column_root_idx(leaf), descriptor.path());
             properties = properties.set_column_dictionary_enabled(path.clone(), repetitive[column]);
-            if self.scanned.contains(&column) {
+            let is_integer = matches!(descriptor.physical_type(), PhysicalType::INT32 | PhysicalType::INT64);
+            let is_packed = is_integer && self.layout == Layout::Table && !repetitive[column];
+            if is_packed {
+                properties = properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);
+            }
+            let is_checksum = self.schema.field(column).name() == system::CHECKSUM;
+            if is_packed || is_checksum || self.scanned.contains(&column) {
+                properties = properties.set_column_compression(path.clone(), Compression::UNCOMPRESSED);
+            }
+            if self.scanned.contains(&column) && !is_checksum {
                 properties = properties.set_column_statistics_enabled(path.clone(), EnabledStatistics::Chunk);
             }
         }
@@ -272,7 +305,7 @@ fn is_repetitive(sample: &ArrayRef) -> Result<bool> {
     if sample.data_type().is_nested() || sample.data_type() == &DataType::Boolean {
         return Ok(true);
     }
-    let sample = sample.slice(0, sample.len().min(BATCH_ROWS / 4));
+    let sample = sample.slice(0, sample.len().min(SAMPLE_ROWS));
     let identities =
         RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).identities(std::slice::from_ref(&sample), sample.len())?;
     let mut distinct: Vec<u64> = identities.into_iter().map(|identity| identity as u64).collect();

@@ -10,7 +10,7 @@ use object_store::{GetOptions, GetResult, GetResultPayload, ObjectMeta};
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
-use super::{Location, block_on};
+use super::{Location, block_on, filled};
 use crate::{Error, ErrorKind, Result};
 
 /// The most that one request to an object store fetches, so that a large range downloads in parallel.
@@ -76,7 +76,7 @@ impl File {
                 Content::Fetched(fetched)
             }
         };
-        Ok(FileReader { shared: Arc::new((self.clone(), content)), position: 0 })
+        Ok(FileReader { shared: Arc::new((self.clone(), content)), position: 0, window: None })
     }
 
     /// Fails if the file is no longer the one that was found.
@@ -125,9 +125,25 @@ enum Content {
 pub struct FileReader {
     shared: Arc<(File, Content)>,
     position: u64,
+    window: Option<Arc<Window>>,
+}
+
+/// The bytes last read ahead, with their offset.
+struct Window {
+    length: u64,
+    end: u64,
+    held: parking_lot::Mutex<(u64, Bytes)>,
 }
 
 impl FileReader {
+    /// The same file, from which [`Self::bytes`] reads at least `length` bytes at a time, up to `end`.
+    pub(crate) fn reading_ahead(&self, length: u64, end: u64) -> Self {
+        Self {
+            window: Some(Arc::new(Window { length, end: end.min(self.len()), held: Default::default() })),
+            ..self.clone()
+        }
+    }
+
     /// Exactly the bytes of `range`.
     pub fn bytes(&self, range: Range<u64>) -> Result<Bytes> {
         let (file, content) = &*self.shared;
@@ -137,9 +153,14 @@ impl FileReader {
         let length = (range.end - range.start) as usize;
         match content {
             Content::Local(_) => {
-                let mut bytes = vec![0; length];
-                self.read_exact_at(range.start, &mut bytes)?;
-                Ok(bytes.into())
+                let read =
+                    |end: u64| filled((end - range.start) as usize, |bytes| self.read_exact_at(range.start, bytes));
+                let Some(window) = &self.window else { return read(range.end) };
+                let (start, held) = &mut *window.held.lock();
+                if range.start < *start || range.end > *start + held.len() as u64 {
+                    (*start, *held) = (range.start, read(range.end.max(window.end.min(range.start + window.length)))?);
+                }
+                Ok(held.slice((range.start - *start) as usize..(range.end - *start) as usize))
             }
             Content::Fetched(_) => match self.fetched_from(range.start) {
                 Some(held) if held.len() >= length => Ok(held.slice(..length)),
@@ -202,7 +223,7 @@ impl ChunkReader for FileReader {
 
     fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
         // Small, because this mostly reads page headers.
-        Ok(BufReader::with_capacity(512, Self { shared: self.shared.clone(), position: start }))
+        Ok(BufReader::with_capacity(512, Self { shared: self.shared.clone(), position: start, window: None }))
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes, ParquetError> {

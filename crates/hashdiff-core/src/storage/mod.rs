@@ -1,5 +1,6 @@
 //! Files on disk and in object stores, behind blocking calls.
 
+mod buffers;
 mod cloud;
 mod file;
 mod local;
@@ -8,6 +9,7 @@ mod upload;
 
 use std::sync::{Arc, LazyLock};
 
+pub(crate) use buffers::filled;
 pub use cloud::cloud_store;
 pub(crate) use file::read_exact_at;
 pub use file::{File, FileReader};

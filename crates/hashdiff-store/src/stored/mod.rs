@@ -11,11 +11,11 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use deltalake_core::kernel::StructType;
 use hashdiff_checksum::fold_name;
-use hashdiff_core::side::{SideRef, bind, check_names};
+use hashdiff_core::side::{Rows, SideRef, bind, check_names, conform};
 use hashdiff_core::types::{convert, members, plain};
 use hashdiff_core::{Error, ErrorKind, Result};
 
@@ -86,13 +86,24 @@ impl StoredSchema {
 
     /// Rows of the logical columns, in any layout, as rows of a file.
     pub fn encode(&self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.encode_rows(&batch.clone().into())?.to_batch(&self.file)
+    }
+
+    /// Like [`Self::encode`], but a column that is stored as it is keeps its layout.
+    pub fn encode_rows(&self, rows: &Rows) -> Result<Rows> {
         let mut columns = Vec::with_capacity(self.file.fields().len());
-        for (column, (cells, field)) in batch.columns().iter().zip(self.logical.fields()).enumerate() {
-            let stored = self.encode_column(column, cells);
-            columns.extend(stored.map_err(|error| error.context(format!("cannot store column {}", field.name())))?);
+        for (column, (cells, field)) in rows.columns.iter().zip(self.logical.fields()).enumerate() {
+            match &self.file.fields()[self.file_columns(column)] {
+                [stored] if stored.data_type() == field.data_type() => columns.push(cells.clone()),
+                _ => {
+                    let stored = self.encode_column(column, &conform(cells, field.data_type())?);
+                    columns.extend(
+                        stored.map_err(|error| error.context(format!("cannot store column {}", field.name())))?,
+                    );
+                }
+            }
         }
-        let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-        Ok(RecordBatch::try_new_with_options(self.file.clone(), columns, &options)?)
+        Ok(Rows::new(columns, rows.len()))
     }
 
     /// The cells of one logical column, as those of its [`Self::file_columns`].

@@ -130,7 +130,7 @@ impl FileSetWriter {
         if rows.is_empty() {
             return Ok(());
         }
-        self.writer.write(&self.schema.encode(&rows.to_batch(self.schema.logical())?)?)
+        self.writer.write_rows(&self.schema.encode_rows(rows)?)
     }
 
     /// The Parquet writer underneath, which takes the stored columns.

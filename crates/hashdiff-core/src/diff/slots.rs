@@ -1,0 +1,117 @@
+//! A hash table of row ids, whose keys are kept elsewhere. All threads fill and read it without locks.
+
+use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::MISSING;
+use super::shared::{SharedU128, prefetch, zeroed};
+
+/// A table that is mostly empty keeps runs of probes short, and their branches predictable.
+pub(super) const SLOTS_PER_ROW: usize = 3;
+/// How many keys ahead a slot is fetched.
+const LOOKAHEAD: usize = 24;
+
+/// Spreads an identity, which for integer keys is an arithmetic progression, over 64 bits.
+#[inline]
+pub(crate) fn spread(key: u128) -> u64 {
+    let fold = |a: u64, b: u64| {
+        let product = u128::from(a) * u128::from(b);
+        (product >> 64) as u64 ^ product as u64
+    };
+    fold(fold((key >> 64) as u64, 0x9e37_79b9_7f4a_7c15) ^ key as u64, 0xd1b5_4a32_d192_ed03)
+}
+
+pub(super) struct Slots {
+    /// 0, or a row's id plus one under as many bits of its key's hash as there is room for.
+    slots: Box<[AtomicU32]>,
+    row_mask: u32,
+}
+
+impl Slots {
+    /// Room for `entries` of the rows whose keys are `keys`.
+    pub(super) fn new(keys: &[SharedU128], entries: usize) -> Self {
+        Self {
+            slots: zeroed(entries * SLOTS_PER_ROW + 1),
+            row_mask: ((keys.len() as u64 + 1).next_power_of_two() - 1) as u32,
+        }
+    }
+
+    /// Adds rows, and says whether none of their keys was there already.
+    pub(super) fn insert(&self, keys: &[SharedU128], rows: Range<usize>) -> bool {
+        let fetch = |key: &SharedU128| prefetch(&self.slots[self.home(key.get()).0]);
+        let batch = &keys[rows.clone()];
+        batch.iter().take(LOOKAHEAD).for_each(fetch);
+        let mut unique = true;
+        for (offset, key) in batch.iter().enumerate() {
+            batch.get(offset + LOOKAHEAD).into_iter().for_each(fetch);
+            unique &= self.claim(keys, key.get(), (rows.start + offset) as u32);
+        }
+        unique
+    }
+
+    /// The row that has a key, or [`MISSING`].
+    #[inline]
+    pub(super) fn find(&self, keys: &[SharedU128], key: u128) -> u32 {
+        let (mut slot, tag) = self.home(key);
+        while let Some(row) = self.next_candidate(&mut slot, tag) {
+            if keys[row as usize].get() == key {
+                return row;
+            }
+            slot = self.after(slot);
+        }
+        MISSING
+    }
+
+    /// Like [`Self::find`] for each of `wanted`, in steps whose cache misses overlap.
+    pub(super) fn find_all(&self, keys: &[SharedU128], wanted: &[u128], rows: &mut [u32]) {
+        wanted.iter().for_each(|&key| prefetch(&self.slots[self.home(key).0]));
+        for (&key, row) in wanted.iter().zip(&mut *rows) {
+            let (mut slot, tag) = self.home(key);
+            *row = self.next_candidate(&mut slot, tag).unwrap_or(MISSING);
+            keys.get(*row as usize).into_iter().for_each(prefetch);
+        }
+        for (&key, row) in wanted.iter().zip(rows) {
+            if keys.get(*row as usize).is_some_and(|candidate| candidate.get() != key) {
+                *row = self.find(keys, key);
+            }
+        }
+    }
+
+    /// A key's first slot and its tag.
+    #[inline]
+    fn home(&self, key: u128) -> (usize, u32) {
+        let hash = spread(key);
+        (((u128::from(hash) * self.slots.len() as u128) >> 64) as usize, hash as u32 & !self.row_mask)
+    }
+
+    #[inline]
+    fn after(&self, slot: usize) -> usize {
+        if slot + 1 == self.slots.len() { 0 } else { slot + 1 }
+    }
+
+    /// Moves `slot` on to the first that has this tag or is empty, and gives its row.
+    #[inline]
+    fn next_candidate(&self, slot: &mut usize, tag: u32) -> Option<u32> {
+        loop {
+            match self.slots[*slot].load(Acquire) {
+                0 => return None,
+                entry if entry & !self.row_mask == tag => return Some((entry & self.row_mask) - 1),
+                _ => *slot = self.after(*slot),
+            }
+        }
+    }
+
+    #[inline]
+    fn claim(&self, keys: &[SharedU128], key: u128, row: u32) -> bool {
+        let (mut slot, tag) = self.home(key);
+        loop {
+            match self.next_candidate(&mut slot, tag) {
+                Some(other) if keys[other as usize].get() == key => return false,
+                Some(_) => slot = self.after(slot),
+                None if self.slots[slot].compare_exchange(0, tag | (row + 1), Release, Relaxed).is_ok() => return true,
+                None => {}
+            }
+        }
+    }
+}
