@@ -1,7 +1,7 @@
 """Times hashdiff's SQL functions beside DuckDB's nearest, in nanoseconds a row on one thread.
 
     pip install duckdb
-    python benches/functions.py target/release/hashdiff
+    benches/run functions
 
 Each engine takes the max() of a function over a table in memory, and the best of three runs counts.
 """
@@ -96,7 +96,7 @@ def compare(program: Path, name: str, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("program", type=Path, help="a release build of hashdiff")
+    parser.add_argument("--bin", dest="program", required=True, type=Path, help="a release build of hashdiff")
     parser.add_argument("--shapes", nargs="+", choices=list(SHAPES), default=list(SHAPES))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

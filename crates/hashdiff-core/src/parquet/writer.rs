@@ -238,14 +238,9 @@ impl ParquetWriter {
             .set_statistics_enabled(EnabledStatistics::None);
         match self.layout {
             Layout::Export => properties,
-            Layout::Table => properties
-                .set_compression(if std::env::var_os("LZ4").is_some() {
-                    Compression::LZ4_RAW
-                } else {
-                    Compression::SNAPPY
-                })
-                .set_data_page_size_limit(std::env::var("PAGE").map_or(TABLE_PAGE_BYTES, |it| it.parse().unwrap_or(1)))
-                .set_write_batch_size(ROWS_BETWEEN_PAGE_CHECKS),
+            Layout::Table => {
+                properties.set_data_page_size_limit(TABLE_PAGE_BYTES).set_write_batch_size(ROWS_BETWEEN_PAGE_CHECKS)
+            }
         }
     }
 

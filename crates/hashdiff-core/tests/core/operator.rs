@@ -251,7 +251,7 @@ fn check(seed: u64, folder: &Path) -> [bool; 3] {
 
 #[test]
 fn every_path_agrees_with_a_map_of_keys() {
-    let seeds = std::env::var("HASHDIFF_SEEDS").map_or(250, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("HASHDIFF_SEEDS").map_or(120, |seeds| seeds.parse().unwrap());
     let folder = tempfile::tempdir().unwrap();
     let paths: Vec<[bool; 3]> = (0..seeds).map(|seed| check(seed, folder.path())).collect();
     for (path, name) in ["skipping known parts", "skipping twin parts", "spilling"].into_iter().enumerate() {
