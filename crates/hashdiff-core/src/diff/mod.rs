@@ -5,15 +5,18 @@
 //! ```
 //!
 //! `streaming` matches while it reads, with one side's fingerprints in memory. `bucketed` needs little
-//! memory, and also compares keyless rows. `pairing` fetches the old values of updated rows.
+//! memory, and also compares keyless rows. `in_step` takes over from `streaming` where both sides keep one order.
+//! `pairing` fetches the old values of updated rows.
 
 mod bucketed;
 mod changes;
 mod comparison;
 mod duplicates;
+mod in_step;
 mod key_set;
 mod key_table;
 mod pairing;
+mod runs;
 mod settled;
 mod shape;
 mod shared;

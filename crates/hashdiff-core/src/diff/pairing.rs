@@ -38,7 +38,9 @@ impl<'a> Pairing<'a> {
     pub(super) fn add(&self, mut changes: Changes) -> Result<()> {
         let inserted = BooleanBuffer::collect_bool(changes.len(), |row| changes.old_ids[row] == NO_ROW);
         match inserted.count_set_bits() {
-            count if count == changes.len() || changes.are_deletes() => return (self.sink)(changes),
+            count if count == changes.len() || changes.are_deletes() || changes.before.is_some() => {
+                return (self.sink)(changes);
+            }
             0 => {}
             _ => {
                 (self.sink)(changes.filter(&inserted)?)?;

@@ -7,12 +7,16 @@
 //! old has stored checksums:  hold old's keys and checksums ─▶ scan new, probing ─▶ fetch deleted rows
 //! otherwise:                 hold new's keys ─▶ scan old, probing: deletes ─▶ scan new: inserts, updates
 //! ```
+//!
+//! If the first keys of `old` are in the order of `new`, its keys are probed alone first, in the hope that
+//! `in_step` can do the rest.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use arrow::array::UInt32Array;
 use parking_lot::Mutex;
 
+use super::in_step::{self, Walk};
 use super::settled::{self, KnownPart};
 use super::shared::{SharedU128, zeroed};
 use super::{Changes, Diff, KeyTable, MISSING, NO_ROW, Outcome, Sink, Version, condense};
@@ -61,6 +65,10 @@ fn hold_keys(diff: &Diff, side: &SideRef, resources: &Resources) -> Result<KeyTa
     table.build(resources)
 }
 
+fn skipped_rows(side: &SideRef, is_skipped: impl Fn(usize) -> bool) -> u64 {
+    (0..side.parts().len()).filter(|&part| is_skipped(part)).map(|part| side.parts().rows_in(part) as u64).sum()
+}
+
 struct Matcher<'a> {
     diff: &'a Diff,
     resources: &'a Resources,
@@ -79,11 +87,7 @@ impl Matcher<'_> {
     fn stream_new_past_old(&self) -> Result<Outcome> {
         let Diff { old, new, comparison, .. } = self.diff;
         let settled = settled::known(self.diff, self.resources)?;
-        self.resources.run(settled.len(), |part| {
-            let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
-            let pair = |first, keys| fingerprinter.keys_of(&keys).map(|keys| drop(self.pair(first, &keys, &mut next)));
-            if settled[part].is_some() { new.side.read(part, &comparison.key, self.resources, pair) } else { Ok(()) }
-        })?;
+        self.pair_keys(&new.side, &[], |part| settled[part].is_some())?;
         if !self.strays.lock().is_empty() {
             return Err(crate::Error::new(crate::ErrorKind::Internal, "a part that was seen before has a new key"));
         }
@@ -126,18 +130,29 @@ impl Matcher<'_> {
                 self.unpartnered(&old.side, part).filter(|&id| self.diff.is_deletable(id)).collect();
             self.diff.send_deletes(part, &deleted, self.sink)
         })?;
-        let skipped = (0..settled.len()).filter(|&part| settled[part].is_some());
-        let skipped_rows = skipped.map(|part| new.side.parts().rows_in(part) as u64).sum();
+        let skipped_rows = skipped_rows(&new.side, |part| settled[part].is_some());
         Ok(Outcome { known_parts: known_parts.into_iter().flatten().collect(), skipped_rows, ..Outcome::default() })
     }
 
-    fn stream_old_then_new(&self) -> Result<Outcome> {
+    fn stream_old_then_new(mut self) -> Result<Outcome> {
         let Diff { old, new, comparison, .. } = self.diff;
         let twins = settled::twins(self.diff, self.resources)?;
+        let mut settled = vec![false; new.side.parts().len()];
+        twins.iter().flatten().for_each(|&twin| settled[twin] = true);
+        let outcome = Outcome { skipped_rows: skipped_rows(&new.side, |part| settled[part]), ..Outcome::default() };
+        if in_step::is_allowed(self.diff) && self.begins_in_step(&twins)? {
+            self.pair_keys(&old.side, &twins, |_| true)?;
+            self.check_probing_side()?;
+            let walk = Walk { diff: self.diff, partners: &self.partners, resources: self.resources, sink: self.sink };
+            if let Some(stretches) = walk.stretches(&settled)? {
+                drop(self.table);
+                return walk.run(&stretches).map(|()| outcome);
+            }
+            self.matches = 0.into();
+        }
+        self.pair_keys(&old.side, &twins, |part| twins[part].is_some())?;
         old.side.each_part("reading", self.resources, |part| {
-            if let Some(twin) = twins[part] {
-                let held: Vec<u32> = new.side.parts().range(twin).map(|id| id as u32).collect();
-                self.record_partners(old.side.parts().range(part).start, &held);
+            if twins[part].is_some() {
                 return Ok(());
             }
             let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
@@ -160,9 +175,8 @@ impl Matcher<'_> {
             })
         })?;
         self.check_probing_side()?;
-        let settled = crate::side::bitmap(new.side.parts().len(), twins.into_iter().flatten());
         new.side.each_part("comparing", self.resources, |part| {
-            if settled.value(part) {
+            if settled[part] {
                 return Ok(());
             }
             let mut fingerprinter = comparison.fingerprinter(new.checksums);
@@ -175,8 +189,42 @@ impl Matcher<'_> {
                     .map(drop)
             })
         })?;
-        let skipped_rows = settled.set_indices().map(|part| new.side.parts().rows_in(part) as u64).sum();
-        Ok(Outcome { skipped_rows, ..Outcome::default() })
+        Ok(outcome)
+    }
+
+    /// Whether the first keys of the first part of `old` that has no twin are in the order of `new`.
+    fn begins_in_step(&self, twins: &[Option<usize>]) -> Result<bool> {
+        let (old, comparison) = (&self.diff.old.side, &self.diff.comparison);
+        let Some(part) = twins.iter().position(Option::is_none) else { return Ok(true) };
+        let Some(keys) = old.scan(part, &comparison.key, None)?.next().transpose()? else { return Ok(true) };
+        let held = self.table.find(&comparison.fingerprinter(None).keys_of(&keys)?, &mut 0);
+        Ok(held.into_iter().filter(|&row| row != MISSING).is_sorted())
+    }
+
+    /// Pairs the rows in some parts of the side that is not held by their keys alone, or with those of the
+    /// held part that is a part's twin.
+    fn pair_keys(
+        &self,
+        side: &SideRef,
+        twins: &[Option<usize>],
+        is_wanted: impl Fn(usize) -> bool + Sync,
+    ) -> Result<()> {
+        let comparison = &self.diff.comparison;
+        let pair_part = |part: usize| match twins.get(part).copied().flatten() {
+            _ if !is_wanted(part) => Ok(()),
+            Some(twin) => {
+                let held: Vec<u32> = self.diff.new.side.parts().range(twin).map(|id| id as u32).collect();
+                self.record_partners(side.parts().range(part).start, &held);
+                Ok(())
+            }
+            None => {
+                let (mut fingerprinter, mut next) = (comparison.fingerprinter(None), 0);
+                let pair =
+                    |first, keys| fingerprinter.keys_of(&keys).map(|keys| drop(self.pair(first, &keys, &mut next)));
+                side.read(part, &comparison.key, self.resources, pair)
+            }
+        };
+        self.resources.run(side.parts().len(), pair_part).map(drop)
     }
 
     /// Finds the held row for each key of the other side's rows from `first`, and records the meeting.

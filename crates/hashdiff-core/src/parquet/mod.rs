@@ -2,8 +2,8 @@
 
 mod int96;
 mod layouts;
-mod patch;
 mod pages;
+mod patch;
 mod reader;
 mod writer;
 

@@ -258,9 +258,13 @@ impl ParquetWriter {
             let (column, path) = (self.descriptor.get_column_root_idx(leaf), descriptor.path());
             properties = properties.set_column_dictionary_enabled(path.clone(), repetitive[column]);
             let is_integer = matches!(descriptor.physical_type(), PhysicalType::INT32 | PhysicalType::INT64);
-            let is_packed = is_integer && self.layout == Layout::Table && !repetitive[column];
+            // Packing integers takes a third of the time that a dictionary of them does.
+            let is_packed = is_integer && self.layout == Layout::Table;
             if is_packed {
-                properties = properties.set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED);
+                properties = properties
+                    .set_column_dictionary_enabled(path.clone(), false)
+                    .set_column_encoding(path.clone(), Encoding::DELTA_BINARY_PACKED)
+                    .set_column_data_page_size_limit(path.clone(), TABLE_PAGE_BYTES / 2);
             }
             let is_checksum = self.schema.field(column).name() == system::CHECKSUM;
             if is_packed || is_checksum || self.scanned.contains(&column) {

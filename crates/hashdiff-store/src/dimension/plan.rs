@@ -144,7 +144,7 @@ impl<'a> Inputs<'a> {
             && stored.rows() > 0
             && feed.rows.rows() < KeyTable::MAX_ROWS
             && memory.try_grow_within_share(feed.rows.rows() as usize * KeyTable::BYTES_PER_ROW, 4))
-        .then(|| KeyTable::new(feed.rows.rows() as usize));
+        .then(|| KeyTable::builder(feed.rows.rows() as usize));
         let expected =
             feed.rows.rows() + changed_keys.as_ref().map_or(stored.rows(), |_| stored.rows().min(feed.rows.rows() * 2));
         let entries = Buckets::<5>::by_key(expected, resources);
@@ -164,7 +164,7 @@ impl<'a> Inputs<'a> {
                 let (times, changes) = (system::integers_in(&stamps[0])?, system::changes_in(&stamps[1])?);
                 let keys = fingerprinter.keys_of(&cells)?;
                 if let Some(table) = &changed_keys {
-                    table.insert(first as usize, &keys);
+                    table.add(first as usize, &keys);
                 }
                 records.extend(keys.into_iter().map(words).enumerate().map(|(at, [high, low])| {
                     let row = (stored.rows() + first + at as u64) << 2 | u64::from(changes[at] == Change::Delete);
@@ -175,6 +175,7 @@ impl<'a> Inputs<'a> {
             add(stored.parts().len() + part, records)
         })?;
 
+        let changed_keys = changed_keys.map(|keys| keys.build(resources)).transpose()?;
         let read = [&comparison.key[..], &[added.valid_from, added.valid_to, added.is_deleted]].concat();
         let settled = stored.each_part("reading", resources, |part| {
             let (mut fingerprinter, mut records, mut settled, mut next) =

@@ -1,0 +1,188 @@
+//! Compares two columns cell by cell, where runs of their rows lie side by side.
+
+use std::collections::HashMap;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, UInt32Array};
+use arrow::buffer::ScalarBuffer;
+use arrow::compute::{cast, take};
+use arrow::datatypes::{ArrowNativeType, DataType, Float64Type, Int32Type};
+use arrow::util::bit_chunk_iterator::BitChunks;
+use hashdiff_checksum::differing_cells;
+
+use crate::Result;
+use crate::side::conform;
+
+/// Successive rows of the old column that have the keys of successive rows of the new one.
+#[derive(Clone, Copy)]
+pub(super) struct Run {
+    pub(super) old: usize,
+    pub(super) new: usize,
+    pub(super) length: usize,
+}
+
+/// The entries of two dictionaries, numbered so that equal ones have one number.
+struct Numbering {
+    dictionaries: [ArrayRef; 2],
+    numbers: [Vec<u32>; 2],
+}
+
+/// Compares successive batches of one column.
+#[derive(Default)]
+pub(super) struct ColumnComparer(Option<Numbering>);
+
+/// The work on one pair of batches.
+struct Marker<'a> {
+    runs: &'a [Run],
+    old: &'a ArrayRef,
+    new: &'a ArrayRef,
+    changed: &'a mut [bool],
+}
+
+impl ColumnComparer {
+    /// Sets `changed`, which has a place for each new row, where the values differ.
+    pub(super) fn mark(
+        &mut self,
+        declared: &DataType,
+        old: &ArrayRef,
+        new: &ArrayRef,
+        runs: &[Run],
+        changed: &mut [bool],
+    ) -> Result<()> {
+        if let (Some(old_keys), Some(new_keys)) = (text_keys(old), text_keys(new)) {
+            let [old_numbers, new_numbers] = self.numbers([old, new].map(|column| column.as_any_dictionary().values()));
+            // The key of a NULL cell may be anything.
+            let number = |numbers: &[u32], key: i32| numbers.get(key as usize).copied().unwrap_or(0);
+            Marker { runs, old, new, changed }
+                .mark(old_keys, new_keys, |a, b| number(old_numbers, a) != number(new_numbers, b));
+            return Ok(());
+        }
+        let common = match old.data_type() {
+            _ if declared.is_string() => &DataType::Utf8View,
+            _ if declared.is_binary() && !matches!(declared, DataType::FixedSizeBinary(_)) => &DataType::BinaryView,
+            _ if declared.is_floating() => &DataType::Float64,
+            same if same == new.data_type() && same.is_primitive() => same,
+            _ => declared,
+        };
+        let in_common =
+            |column: &ArrayRef| if column.data_type() == common { Ok(column.clone()) } else { conform(column, common) };
+        let (old, new) = (&in_common(old)?, &in_common(new)?);
+        let marker = Marker { runs, old, new, changed };
+        match (common, common.primitive_width()) {
+            (DataType::Utf8View, _) => marker.mark_views(
+                &old.as_string_view().clone().to_binary_view(),
+                &new.as_string_view().clone().to_binary_view(),
+            ),
+            (DataType::BinaryView, _) => marker.mark_views(old.as_binary_view(), new.as_binary_view()),
+            (DataType::Float64, _) => {
+                let [old, new] = [old, new].map(|column| column.as_primitive::<Float64Type>().values());
+                marker.mark(old, new, |a, b| (a != b) & !(a.is_nan() & b.is_nan()));
+            }
+            (DataType::Boolean, _) => {
+                let [old, new] = [old, new].map(|column| cast(column, &DataType::UInt8));
+                marker.mark(&bits::<u8>(&old?), &bits(&new?), |a, b| a != b);
+            }
+            (_, Some(4)) => marker.mark(&bits::<u32>(old), &bits(new), |a, b| a != b),
+            (DataType::Interval(_), _) => marker.mark_any()?,
+            (_, Some(8)) => marker.mark(&bits::<u64>(old), &bits(new), |a, b| a != b),
+            (_, Some(16)) => marker.mark(&bits::<i128>(old), &bits(new), |a, b| a != b),
+            _ => marker.mark_any()?,
+        }
+        Ok(())
+    }
+
+    fn numbers(&mut self, dictionaries: [&ArrayRef; 2]) -> [&[u32]; 2] {
+        let is_same = |known: &Numbering| {
+            known.dictionaries.iter().zip(dictionaries).all(|(a, b)| a.to_data().ptr_eq(&b.to_data()))
+        };
+        let numbering = self.0.take().filter(is_same).unwrap_or_else(|| {
+            let mut seen = HashMap::with_capacity(dictionaries[0].len());
+            let numbers = dictionaries.map(|entries| {
+                let number = |entry| {
+                    let next = seen.len() as u32;
+                    *seen.entry(entry).or_insert(next)
+                };
+                entries.as_string::<i32>().iter().map(number).collect()
+            });
+            Numbering { dictionaries: dictionaries.map(ArrayRef::clone), numbers }
+        });
+        self.0.insert(numbering).numbers.each_ref().map(Vec::as_slice)
+    }
+}
+
+/// The keys of a dictionary of text as Parquet is read, in which only a key can be NULL.
+fn text_keys(column: &ArrayRef) -> Option<&[i32]> {
+    let dictionary = column.as_dictionary_opt::<Int32Type>()?;
+    (dictionary.values().data_type() == &DataType::Utf8 && dictionary.values().null_count() == 0)
+        .then(|| &dictionary.keys().values()[..])
+}
+
+/// The values of a fixed-width column as integers of that width.
+fn bits<T: ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
+    let data = column.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+impl Marker<'_> {
+    #[inline]
+    fn mark<T: Copy>(self, old: &[T], new: &[T], differ: impl Fn(T, T) -> bool) {
+        let nulls = [self.old, self.new].map(|column| column.nulls().filter(|nulls| nulls.null_count() > 0));
+        for run in self.runs {
+            let cells = old[run.old..][..run.length].iter().zip(&new[run.new..][..run.length]);
+            let changed = &mut self.changed[run.new..][..run.length];
+            if nulls.iter().all(Option::is_none) {
+                changed.iter_mut().zip(cells).for_each(|(changed, (&a, &b))| *changed |= differ(a, b));
+                continue;
+            }
+            for start in (0..run.length).step_by(64) {
+                let length = 64.min(run.length - start);
+                let valid = |side: usize, first: usize| match nulls[side] {
+                    Some(nulls) => BitChunks::new(nulls.validity(), nulls.offset() + first + start, length)
+                        .iter_padded()
+                        .next()
+                        .unwrap_or(0),
+                    None => u64::MAX >> (64 - length),
+                };
+                let (old_valid, new_valid) = (valid(0, run.old), valid(1, run.new));
+                set_bits(old_valid ^ new_valid).for_each(|row| changed[start + row] = true);
+                for row in set_bits(old_valid & new_valid).map(|row| start + row) {
+                    changed[row] |= differ(old[run.old + row], new[run.new + row]);
+                }
+            }
+        }
+    }
+
+    fn mark_views(self, old: &BinaryViewArray, new: &BinaryViewArray) {
+        let [old_buffers, new_buffers] =
+            [old, new].map(|column| column.data_buffers().iter().map(|buffer| buffer.as_slice()).collect::<Vec<_>>());
+        self.mark(old.views(), new.views(), |a, b| {
+            // A view is a length and up to 12 bytes, or a length, 4 bytes, a buffer and an offset.
+            let length = a as u32 as usize;
+            if length <= 12 || a as u64 != b as u64 {
+                return a != b;
+            }
+            let a = &old_buffers[(a >> 64) as u32 as usize][(a >> 96) as usize..][..length];
+            a != &new_buffers[(b >> 64) as u32 as usize][(b >> 96) as usize..][..length]
+        });
+    }
+
+    fn mark_any(self) -> Result<()> {
+        let rows = |first: fn(&Run) -> usize| {
+            UInt32Array::from_iter_values(
+                self.runs.iter().flat_map(|run| first(run) as u32..(first(run) + run.length) as u32),
+            )
+        };
+        let (old_rows, new_rows) = (rows(|run| run.old), rows(|run| run.new));
+        let differing = differing_cells(&take(self.old, &old_rows, None)?, &take(self.new, &new_rows, None)?)?;
+        differing.set_indices().for_each(|pair| self.changed[new_rows.value(pair) as usize] = true);
+        Ok(())
+    }
+}
+
+#[inline]
+fn set_bits(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then_some(word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        lowest
+    })
+}
