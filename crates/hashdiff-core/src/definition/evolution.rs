@@ -28,8 +28,10 @@ pub struct Arrival<'a> {
     pub options: &'a CompareOptions,
     /// The time of its columns.
     pub time: Time,
-    /// Whether a later source has been seen, whose names must then be kept.
-    pub is_late: bool,
+    /// From when its columns hold, which for a feed is before its last event.
+    pub since: Time,
+    /// The time of the next source, if this one is late. What that one settled is kept.
+    pub next: Option<Time>,
     /// Columns that steer the load and are not stored, such as a change indicator.
     pub consumed: &'a [usize],
     /// Columns that, if they are new, are carried along and may be absent later.
@@ -41,7 +43,16 @@ pub struct Arrival<'a> {
 impl<'a> Arrival<'a> {
     /// A source for which time plays no part.
     pub fn new(source: &'a SideRef, options: &'a CompareOptions) -> Self {
-        Self { source, options, time: Time(0), is_late: false, consumed: &[], incidental: &[], only_names_keys: false }
+        Self {
+            source,
+            options,
+            time: Time(0),
+            since: Time(0),
+            next: None,
+            consumed: &[],
+            incidental: &[],
+            only_names_keys: false,
+        }
     }
 }
 

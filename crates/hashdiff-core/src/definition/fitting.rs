@@ -57,7 +57,7 @@ impl<'a> Fitting<'a> {
                     return Err(Error::new(ErrorKind::Schema, message));
                 }
                 // A late file repeats a rename that a later one has already taken back.
-                (Some(from), None) if self.arrival.is_late && self.definition.columns[from].has_alias(new) => {}
+                (Some(from), None) if self.arrival.next.is_some() && self.definition.columns[from].has_alias(new) => {}
                 (Some(from), None) => {
                     let column = &mut self.definition.columns[from];
                     column.aliases.retain(|alias| !same_name(alias, new));
@@ -74,7 +74,7 @@ impl<'a> Fitting<'a> {
     }
 
     fn drop_and_exclude(&mut self) -> Result<()> {
-        let Arrival { source, options, time, .. } = self.arrival;
+        let Arrival { source, options, since, next, .. } = self.arrival;
         let mut excluded = Names::flatten(&options.exclude);
         if let Some(name) = excluded.iter().find(|name| self.authority == Authority::Stored && self.is_present(name)) {
             let message = format!("{} holds column {name}, which --exclude names", self.owner);
@@ -82,7 +82,8 @@ impl<'a> Fitting<'a> {
                 .with_hint(format!("stop keeping it with --drop '{name}'")));
         }
         for name in [Names::flatten(&options.drop), excluded.clone()].concat() {
-            if source.schema().fields().iter().any(|field| same_name(field.name(), &name)) {
+            let still_arrives = source.schema().fields().iter().any(|field| same_name(field.name(), &name));
+            if still_arrives {
                 excluded.push(name.clone());
             }
             let Some(column) = self.definition.resolve(&name).map(|column| &mut self.definition.columns[column]) else {
@@ -91,9 +92,11 @@ impl<'a> Fitting<'a> {
             if column.role == Role::Key {
                 return Err(key_is_needed(&name));
             }
-            match column.gaps.iter_mut().find(|gap| gap.to.is_none_or(|to| time < to)) {
-                Some(gap) => gap.from = gap.from.min(time),
-                None => column.gaps.push(Gap { from: time, to: None }),
+            // An option that every run repeats must not drop the column again for a late file that still had it.
+            let is_done = column.is_dropped_at(if still_arrives { Time::MAX } else { since });
+            if !is_done {
+                // That a late source lacks it says nothing of the later ones.
+                column.drop_in(Gap { from: since, to: next.filter(|_| !still_arrives) });
             }
         }
         for name in excluded {
@@ -113,7 +116,7 @@ impl<'a> Fitting<'a> {
     }
 
     fn bind_columns(&mut self) -> Result<()> {
-        let Arrival { source, options, time, is_late, consumed, incidental, .. } = self.arrival;
+        let Arrival { source, options, time, since, next, consumed, incidental, .. } = self.arrival;
         let fields = source.schema().fields();
         let declared = || options.rename.iter().chain(&options.alias);
         for other in declared() {
@@ -139,12 +142,8 @@ impl<'a> Fitting<'a> {
         for (column, from) in self.definition.columns.iter_mut().zip(&mut self.from) {
             *from = from.or_else(|| column.aliases.iter().rev().find_map(|alias| unbound.remove(&fold_name(alias))));
             if from.is_some() {
-                column.required_from = column.required_from.map(|since| since.min(time));
-                // Only the newest source can bring a dropped column back.
-                if let Some(gap) = column.gaps.last_mut().filter(|gap| !is_late && gap.to.is_none() && gap.from < time)
-                {
-                    gap.to = Some(time);
-                }
+                column.required_from = column.required_from.map(|required| required.min(time));
+                column.restore(since, next);
             }
         }
         let mut added: Vec<usize> = unbound.into_values().collect();

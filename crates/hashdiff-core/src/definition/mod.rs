@@ -44,6 +44,12 @@ pub struct Gap {
     pub to: Option<Time>,
 }
 
+impl Gap {
+    fn lasts_past(&self, time: Time) -> bool {
+        self.to.is_none_or(|to| time < to)
+    }
+}
+
 /// One of the user's columns.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,7 +76,28 @@ fn untyped() -> DataType {
 impl Column {
     /// Whether it was dropped at `time`.
     pub fn is_dropped_at(&self, time: Time) -> bool {
-        self.gaps.iter().any(|gap| gap.from <= time && gap.to.is_none_or(|to| time < to))
+        self.gaps.iter().any(|gap| gap.from <= time && gap.lasts_past(time))
+    }
+
+    /// Notes that sources lack it in `gap`, which swallows the gaps that it touches.
+    fn drop_in(&mut self, mut gap: Gap) {
+        let end = |gap: &Gap| gap.to.unwrap_or(Time::MAX);
+        for other in std::mem::take(&mut self.gaps) {
+            if other.from <= end(&gap) && gap.from <= end(&other) {
+                gap = Gap { from: gap.from.min(other.from), to: gap.to.zip(other.to).map(|(a, b)| a.max(b)) };
+            } else {
+                self.gaps.push(other);
+            }
+        }
+        self.gaps.insert(self.gaps.partition_point(|other| other.from < gap.from), gap);
+    }
+
+    /// Notes that sources have it from `since`, at least until the `next` one.
+    fn restore(&mut self, since: Time, next: Option<Time>) {
+        let Some(gap) = self.gaps.iter_mut().find(|gap| gap.from < since && gap.lasts_past(since)) else { return };
+        let rest = next.filter(|&next| gap.lasts_past(next)).map(|from| Gap { from, to: gap.to });
+        gap.to = Some(since);
+        rest.into_iter().for_each(|rest| self.drop_in(rest));
     }
 
     fn has_alias(&self, name: &str) -> bool {

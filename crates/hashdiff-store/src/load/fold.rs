@@ -54,6 +54,13 @@ pub(super) struct Event {
     pub(super) checksum: u128,
 }
 
+impl Event {
+    /// The time whose dropped columns are NULL in its values. A stored row is as it should be already.
+    fn columns_at(&self) -> Time {
+        if self.kind == Kind::Value { self.time } else { Time::MIN }
+    }
+}
+
 pub(super) struct Snapshot {
     pub(super) time: Time,
     pub(super) load: LoadId,
@@ -66,6 +73,14 @@ pub(super) struct DatedColumn {
     pub(super) column: hashdiff_core::definition::Column,
     /// A hash of its cell in each row.
     pub(super) cells: Vec<u128>,
+    /// The hash of NULL.
+    pub(super) null: u128,
+}
+
+impl DatedColumn {
+    fn cell(&self, event: &Event) -> u128 {
+        if self.column.is_dropped_at(event.columns_at()) { self.null } else { self.cells[event.row] }
+    }
 }
 
 /// What all keys have in common.
@@ -82,6 +97,8 @@ pub(super) struct Rules {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct NewRow {
     pub(super) values: usize,
+    /// The time whose dropped columns it lacks.
+    pub(super) columns_at: Time,
     pub(super) time: Time,
     pub(super) load: LoadId,
     pub(super) change: Change,
@@ -133,10 +150,7 @@ struct Claim {
 impl Rules {
     fn equal(&self, a: &Event, b: &Event, time: Time) -> bool {
         a.checksum == b.checksum
-            && self
-                .dated
-                .iter()
-                .all(|dated| dated.column.is_dropped_at(time) || dated.cells[a.row] == dated.cells[b.row])
+            && self.dated.iter().all(|dated| dated.column.is_dropped_at(time) || dated.cell(a) == dated.cell(b))
     }
 
     fn covers(&self, snapshot: usize, value: &Event) -> bool {
@@ -199,6 +213,7 @@ pub(super) fn fold(events: &[Event], rules: &Rules, verdict: &mut Verdict) -> Re
             if kept.is_none() {
                 verdict.added.push(NewRow {
                     values: values.row,
+                    columns_at: values.columns_at(),
                     time,
                     load,
                     change,
@@ -284,6 +299,8 @@ fn decide(
                 loads: [claim.load.min(other.load), claim.load.max(other.load)],
             });
         }
+        // The values may come from a row of another time, which had other columns.
+        let value = Event { time, kind: Kind::Value, ..value };
         return Ok(match state {
             None => Some((Change::Insert, value, claim.load)),
             Some(live) => (!rules.equal(&live, &value, time)).then_some((Change::Update, value, claim.load)),

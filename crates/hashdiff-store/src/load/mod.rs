@@ -224,16 +224,18 @@ impl Load<'_> {
         record: &LoadRecord,
         resources: &Resources,
     ) -> Result<(History, Evolution)> {
-        let latest = history.as_ref().and_then(History::latest_time);
-        let time = match record.as_of {
-            Some(as_of) if !steering.has_own_times() => as_of,
-            _ => steering.latest_time(self.source, resources)?.or(latest).unwrap_or_else(Time::now),
-        };
+        let others = || history.iter().flat_map(History::standing_loads).filter_map(|load| load.latest);
+        let (earliest, time) = steering.span(self.source, resources)?.unwrap_or_else(|| {
+            let time = record.as_of.or_else(|| others().max()).unwrap_or_else(Time::now);
+            (time, time)
+        });
         let arrival = Arrival {
             source: self.source,
             options: &self.options.compare,
             time,
-            is_late: latest.is_some_and(|latest| time < latest),
+            // A straggler in a feed does not take its columns back past the loads that had others.
+            since: others().filter(|&other| other < time).map(|other| Time(other.0 + 1)).fold(earliest, Time::max),
+            next: others().filter(|&other| other > time).min(),
             consumed: &steering.consumed(),
             incidental: &steering.incidental(),
             only_names_keys: steering.only_deletes(),

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Int64Array, UInt32Array};
+use arrow::array::{Int64Array, NullArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use hashdiff_checksum::Algorithm;
 use hashdiff_core::definition::Role;
@@ -61,8 +61,9 @@ pub(super) struct Plan {
     touched: BooleanBuffer,
     /// Those rows and then the arriving ones, with the user's columns.
     values: SideRef,
-    /// By part of `values`: a row id, a time, a load, and a change and whether it is live, or `ECHO`.
-    to_write: Buckets<4>,
+    /// By part of `values`: a row id, a time, a load, a change and whether it is live or else `ECHO`, and the time
+    /// whose dropped columns the row lacks.
+    to_write: Buckets<5>,
 }
 
 const LIVE: u64 = 4;
@@ -123,13 +124,13 @@ impl Splice<'_> {
                     }
                     findings.add(&verdict, &events, arriving);
                     let rows = verdict.added.iter().map(|row| {
-                        (row.values, row.time, row.load, row.change as u64 | (u64::from(row.is_live) * LIVE))
+                        let what = row.change as u64 | (u64::from(row.is_live) * LIVE);
+                        [row.values as u64, row.time.to_word(), row.load.0, what, row.columns_at.to_word()]
                     });
-                    for (row, time, load, what) in
-                        rows.chain(verdict.echoes.iter().map(|echo| (echo.row, echo.time, echo.load, ECHO)))
-                    {
-                        to_write.add(values.parts().part_of(row as u64), [row as u64, time.to_word(), load.0, what])?;
-                    }
+                    let echoes =
+                        verdict.echoes.iter().map(|echo| [echo.row as u64, echo.time.to_word(), echo.load.0, ECHO, 0]);
+                    rows.chain(echoes)
+                        .try_for_each(|record| to_write.add(values.parts().part_of(record[0]), record))?;
                 }
                 Ok(findings)
             })
@@ -290,7 +291,8 @@ impl Splice<'_> {
             .filter(|(_, column)| column.role == Role::Compared && !column.gaps.is_empty())
         {
             let alone = Comparison { key: vec![number], ..definition.comparison() };
-            dated.push(DatedColumn { column: column.clone(), cells: alone.identities(values, resources)? });
+            let null = alone.fingerprinter(None).keys_of(&Rows::new(vec![Arc::new(NullArray::new(1))], 1))?[0];
+            dated.push(DatedColumn { column: column.clone(), null, cells: alone.identities(values, resources)? });
         }
         Ok(Rules { snapshots, is_feed, retired: self.retired, dated })
     }
@@ -353,8 +355,8 @@ impl Plan {
                 let ids = &ids[span];
                 let records = &records[records.partition_point(|record| record[0] < ids[0])
                     ..records.partition_point(|record| record[0] <= ids[ids.len() - 1])];
-                let (echoes, changes): (Vec<&[u64; 4]>, Vec<_>) = records.iter().partition(|record| record[3] == ECHO);
-                let expand = |rows: &Rows, records: &[&[u64; 4]]| {
+                let (echoes, changes): (Vec<&[u64; 5]>, Vec<_>) = records.iter().partition(|record| record[3] == ECHO);
+                let expand = |rows: &Rows, records: &[&[u64; 5]]| {
                     let positions = UInt32Array::from_iter_values(
                         records.iter().map(|record| ids.partition_point(|&id| id < record[0]) as u32),
                     );
@@ -367,23 +369,15 @@ impl Plan {
                 echo_writer.write(&keys)?;
 
                 let (mut rows, (times, loads)) = expand(&rows, &changes)?;
-                let kinds = || changes.iter().map(|record| Change::ALL[(record[3] % LIVE) as usize]);
-                // A later load's row may take its values from before a column was dropped.
-                for (cells, column) in rows
-                    .columns
-                    .iter_mut()
-                    .zip(&definition.columns)
-                    .filter(|(_, column)| column.is_dropped_at(Time::MAX))
-                {
-                    let is_gone = times
-                        .iter()
-                        .zip(kinds())
-                        .map(|(&time, kind)| kind != Change::Delete && column.is_dropped_at(Time(time)));
+                let kinds = changes.iter().map(|record| Change::ALL[(record[3] % LIVE) as usize]);
+                let columns = rows.columns.iter_mut().zip(&definition.columns);
+                for (cells, column) in columns.filter(|(_, column)| !column.gaps.is_empty()) {
+                    let is_gone = changes.iter().map(|record| column.is_dropped_at(Time::from_word(record[4])));
                     *cells = arrow::compute::nullif(cells, &is_gone.collect::<Vec<bool>>().into())?;
                 }
                 let (checksums, live) =
                     (fingerprinter.checksums(&rows)?, changes.iter().map(|record| record[3] & LIVE != 0).collect());
-                appender.write_mixed(&Appender::stamp(rows, kinds(), &checksums, times, loads), &live)
+                appender.write_mixed(&Appender::stamp(rows, kinds, &checksums, times, loads), &live)
             })
         })?;
         echoes.extend(echo_writer.finish()?);

@@ -147,9 +147,10 @@ impl Steering {
         self.sequence.into_iter().chain(self.carried.iter().copied()).collect()
     }
 
-    pub(super) fn latest_time(&self, source: &SideRef, resources: &Resources) -> Result<Option<Time>> {
+    /// The earliest and the latest of the source's own times.
+    pub(super) fn span(&self, source: &SideRef, resources: &Resources) -> Result<Option<(Time, Time)>> {
         let times = self.time.map(|column| times(source, column, resources)).transpose()?;
-        Ok(times.and_then(|times| arrow::compute::max(&times)).map(Time))
+        Ok(times.and_then(|times| Some((Time(arrow::compute::min(&times)?), Time(arrow::compute::max(&times)?)))))
     }
 }
 

@@ -28,6 +28,44 @@ fn a_missing_column_must_be_dropped_and_stays_in_old_versions() {
 }
 
 #[test]
+fn a_column_that_goes_and_returns_gives_one_history_in_any_order() {
+    let snapshots =
+        [("id,v;1,b;2,a;3,b", "@2 --drop w"), ("id,v;1,a;2,a;3,a", "@3 --drop w"), ("id,v,w;1,a,x;2,a,x", "@4")];
+    for order in [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]] {
+        let warehouse = Warehouse::new();
+        warehouse.loads("id,v,w;1,a,x;2,a,x;3,a,x", "@1", "loaded 3 0 0");
+        for (source, words) in order.map(|at| snapshots[at]) {
+            warehouse.load(source, words).unwrap();
+        }
+        warehouse
+            .holds("1|a|x[1,2) 1|b|[2,3) 1|a|[3,4) 1|a|x[4,) 2|a|x[1,) 3|a|x[1,2) 3|b|[2,3) 3|a|[3,4) -3|a|[4,)")
+            .shows(3, "1|a 2|a 3|a")
+            .shows(9, "1|a|x 2|a|x");
+    }
+}
+
+#[test]
+fn a_late_file_keeps_a_column_that_later_ones_lack() {
+    Warehouse::new()
+        .loads("id,w;1,x", "@1", "loaded 1 0 0")
+        .loads("id;1", "@3 --drop w", "loaded 0 0 0")
+        .loads("id;1", "@5", "loaded 0 0 0")
+        .loads("id,w;1,y", "@4", "late 0 1 0")
+        .loads("id,w;1,z", "@2 --drop w", "late 0 1 0")
+        .holds("1|x[1,2) 1|z[2,4) 1|y[4,)")
+        .shows(4, "1|y")
+        .shows(5, "1");
+}
+
+#[test]
+fn a_feed_drops_a_column_from_its_first_event() {
+    Warehouse::new()
+        .loads("id,w;1,x;2,y", "@1", "loaded 2 0 0")
+        .loads("id,at;1,2026-01-02;2,2026-01-03", "--mode partial --sequence-by at --drop w", "loaded 0 0 0")
+        .holds("1|x|[1,) 2|y|[1,)");
+}
+
+#[test]
 fn a_rename_makes_no_versions_and_the_old_name_still_binds() {
     let warehouse = Warehouse::new();
     warehouse

@@ -162,10 +162,8 @@ fn against_history(
     resources: &Resources,
 ) -> Result<(Input, Evolution)> {
     let (live, added) = (history.live_at(Time::MAX)?.side(), history.system_columns());
-    let arrival = Arrival {
-        time: history.latest_time().map_or(Time(0), |latest| Time(latest.0 + 1)),
-        ..Arrival::new(&new.side, options)
-    };
+    let time = history.latest_time().map_or(Time(0), |latest| Time(latest.0 + 1));
+    let arrival = Arrival { time, since: time, ..Arrival::new(&new.side, options) };
     let evolution = Evolution::next(history.definition(), &live, arrival, Authority::Redefining, resources)?;
     let width = evolution.definition.columns.len();
     let kept = [added.checksum, added.as_of];

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
+use arrow::datatypes::DataType;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use hashdiff_core::diff::{Change, Changes, Counts, Diff, Version};
 use hashdiff_core::{Resources, Result};
@@ -87,8 +89,7 @@ fn sample_row(
 ) -> Result<SampleRow> {
     let text = |version: &Version, place: usize| -> Result<Option<String>> {
         let cell = version.rows.columns[shown[place]].slice(row, 1);
-        let text = ArrayFormatter::try_new(&cell, &FormatOptions::new().with_null("NULL"))?.value(0).to_string();
-        Ok((cell.logical_null_count() == 0).then_some(text))
+        (cell.logical_null_count() == 0).then(|| text_of(&cell)).transpose()
     };
     let changed = changed.iter().filter(|(_, cells)| cells.value(row)).map(|(place, _)| *place);
     let before =
@@ -98,4 +99,15 @@ fn sample_row(
         values: (0..shown.len()).map(|place| text(&changes.values, place)).collect::<Result<_>>()?,
         before: before.collect::<Result<_>>()?,
     })
+}
+
+fn text_of(cell: &ArrayRef) -> Result<String> {
+    let options = FormatOptions::new().with_null("NULL");
+    let text = ArrayFormatter::try_new(cell, &options)?.value(0).try_to_string();
+    // A time past the calendar's end is shown as the number that it is.
+    match text {
+        Err(_) if cell.data_type().is_temporal() => text_of(&arrow::compute::cast(cell, &DataType::Int64)?),
+        Err(_) => Ok(ArrayFormatter::try_new(cell, &options)?.value(0).to_string()),
+        Ok(text) => Ok(text),
+    }
 }

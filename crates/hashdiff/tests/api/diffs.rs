@@ -168,3 +168,10 @@ fn a_preview_counts_by_column_and_samples_the_earliest_rows() {
     assert_eq!(sample, [(Change::Insert, Some("d")), (Change::Update, None), (Change::Delete, Some("c"))]);
     assert_eq!(preview.sample[1].before, [(1, Some("a".to_owned()))].into());
 }
+
+#[test]
+fn a_preview_shows_a_time_past_the_calendar_as_a_number() {
+    let [old, new] = ["0", "9089380393200000000"].map(|value| one("Timestamp(µs)", value));
+    let preview = job(&old, &new, "--key id").unwrap().preview(1, &Resources::default()).unwrap();
+    assert_eq!(preview.sample[0].values[1].as_deref(), Some("9089380393200000000"));
+}

@@ -17,7 +17,7 @@ use crate::warehouse::{day, side_of};
 
 /// Few keys, days and values, so that loads often meet.
 const KEYS: [Key; 4] = [None, Some(1), Some(2), Some(3)];
-pub const DAYS: Day = 9;
+pub const DAYS: Day = 7;
 
 /// The names and columns that sources have.
 #[derive(Clone, Copy)]
@@ -33,21 +33,22 @@ fn random_values(random: &mut StdRng) -> Values {
 }
 
 impl Input {
-    pub fn random(random: &mut StdRng) -> Self {
+    /// A load on one of the days up to `last`.
+    pub fn random(last: Day, random: &mut StdRng) -> Self {
         let mode = *[Mode::Snapshot, Mode::Snapshot, Mode::Partial, Mode::Changes, Mode::Scd2].choose(random).unwrap();
         let has_own_times = mode == Mode::Scd2 || mode != Mode::Snapshot && random.random_bool(0.4);
-        let as_of = (!has_own_times).then(|| random.random_range(1..=DAYS));
+        let as_of = (!has_own_times).then(|| random.random_range(last - DAYS + 1..=last));
         let region = (matches!(mode, Mode::Snapshot | Mode::Partial) && random.random_bool(0.4))
             .then(|| random.random_range(0..2));
-        Self { mode, as_of, region, says: Default::default() }.with_random_rows(random)
+        Self { mode, as_of, region, says: Default::default() }.with_random_rows(last, random)
     }
 
     /// The same load with other rows.
-    pub fn with_random_rows(mut self, random: &mut StdRng) -> Self {
+    pub fn with_random_rows(mut self, last: Day, random: &mut StdRng) -> Self {
         let most = if self.mode == Mode::Snapshot { 8 } else { 4 };
         self.says.clear();
         for _ in 0..random.random_range(usize::from(self.as_of.is_none())..=most) {
-            let at = (*KEYS.choose(random).unwrap(), self.as_of.unwrap_or(random.random_range(1..=DAYS)));
+            let at = (*KEYS.choose(random).unwrap(), self.as_of.unwrap_or(random.random_range(last - DAYS + 1..=last)));
             let is_delete = matches!(self.mode, Mode::Changes | Mode::Scd2) && random.random_bool(0.3);
             let values = random_values(random);
             self.says

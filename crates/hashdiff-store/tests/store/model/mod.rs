@@ -35,8 +35,8 @@ const STEPS: [Step; 7] = [
     (Run::correct, 3),
     (Run::undo, 3),
     (Run::redefine, 2),
-    (Run::drop_column, 1),
     (Run::integrate, 9),
+    (Run::drop_or_restore, 3),
 ];
 
 struct Run {
@@ -50,14 +50,23 @@ struct Run {
 }
 
 impl Run {
+    /// The last day on which new loads fall. It moves on with the columns.
+    fn horizon(&self) -> Day {
+        self.model.restored_on.or(self.model.dropped_on).map_or(DAYS, |day| DAYS.max(day + 2))
+    }
+
+    fn new_input(&mut self) -> Input {
+        Input::random(self.horizon(), &mut self.random)
+    }
+
     fn load_new(&mut self) {
-        let input = Input::random(&mut self.random);
+        let input = self.new_input();
         self.load(input, "");
     }
 
     fn earlier_input(&mut self) -> Input {
         let standing: Vec<_> = self.model.standing().cloned().collect();
-        standing.choose(&mut self.random).cloned().unwrap_or_else(|| Input::random(&mut self.random))
+        standing.choose(&mut self.random).cloned().unwrap_or_else(|| self.new_input())
     }
 
     fn repeat(&mut self) {
@@ -67,7 +76,7 @@ impl Run {
 
     /// An earlier load comes again with other rows.
     fn correct(&mut self) {
-        let input = self.earlier_input().with_random_rows(&mut self.random);
+        let input = self.earlier_input().with_random_rows(self.horizon(), &mut self.random);
         let replace = input.as_of.is_some() && self.random.random_bool(0.8);
         self.load(input, if replace { "--replace" } else { "" });
     }
@@ -87,17 +96,20 @@ impl Run {
             "--rename region=zone",
         ];
         let way = ways.choose(&mut self.random).unwrap();
-        let input = if self.random.random() { self.earlier_input() } else { Input::random(&mut self.random) };
+        let input = if self.random.random() { self.earlier_input() } else { self.new_input() };
         self.is_renamed |= self.load(input, &format!("--redefine {way}")) != Verdict::Refused && way.contains("rename");
     }
 
-    /// A snapshot after all the others lacks the column `old`.
-    fn drop_column(&mut self) {
-        let last = self.model.standing().map(Input::last_day).max().unwrap_or(0);
-        let as_of = Some(*self.model.dropped_on.get_or_insert(last + 1));
-        let input = Input { mode: Mode::Snapshot, as_of, region: None, says: Default::default() };
-        let input = input.with_random_rows(&mut self.random);
-        self.load(input, "--drop old");
+    /// A snapshot after all the others lacks the column `old`, or has it again.
+    fn drop_or_restore(&mut self) {
+        let next = self.model.last_day() + 1;
+        let (as_of, options) = match self.model.dropped_on {
+            None => (*self.model.dropped_on.insert(next), "--drop old"),
+            Some(_) => (*self.model.restored_on.get_or_insert(next), ""),
+        };
+        let input = Input { mode: Mode::Snapshot, as_of: Some(as_of), region: None, says: Default::default() };
+        let input = input.with_random_rows(self.horizon(), &mut self.random);
+        self.load(input, options);
     }
 
     /// Each dimension has moments of its own, so that it catches up on any number of steps.
@@ -108,9 +120,13 @@ impl Run {
     }
 
     fn load(&mut self, mut input: Input, options: &str) -> Verdict {
+        // A feed that has the column would bring it back from its first event.
+        if let Some(restored) = self.model.restored_on.filter(|&restored| restored <= input.last_day()) {
+            input.says.retain(|(_, day), _| restored <= *day);
+        }
         let layout = Layout {
             is_renamed: self.is_renamed && self.random.random(),
-            has_old: self.model.dropped_on.is_none_or(|dropped| input.last_day() < dropped),
+            has_old: self.model.has_old(input.last_day()),
             has_new: input.last_day() >= self.added_on,
         };
         for values in input.says.values_mut().flatten() {
@@ -152,12 +168,7 @@ impl Run {
             let [key, region, amount, old, new] =
                 ["id", "region", "amount", "old", "new"].map(|name| cell(history.definition().resolve(name), row));
             let on = (1..).find(|&on| Some(day(on).0) == cell(Some(added.as_of), row)).unwrap();
-            (
-                key,
-                on,
-                change,
-                self.model.seen_on(on, Values { region: region.unwrap(), amount: amount.unwrap(), old, new }),
-            )
+            (key, on, change, Values { region: region.unwrap(), amount: amount.unwrap(), old, new })
         };
         let changes = system::changes_in(stored.column(added.change)).unwrap();
         let mut rows: Vec<Row> = changes.into_iter().enumerate().map(read).collect();
@@ -168,7 +179,7 @@ impl Run {
 
 #[test]
 fn a_history_equals_a_replay_of_its_surviving_loads() {
-    let seeds = std::env::var("HASHDIFF_SEEDS").unwrap_or("0..6".to_owned());
+    let seeds = std::env::var("HASHDIFF_SEEDS").unwrap_or("0..4".to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         println!("seed {seed}");

@@ -16,7 +16,7 @@ pub type Key = Option<i64>;
 pub struct Values {
     pub region: i64,
     pub amount: i64,
-    /// In a column that is dropped at some time.
+    /// In a column that is dropped at some time, and may return.
     pub old: Option<i64>,
     /// In a column that is added at some time.
     pub new: Option<i64>,
@@ -49,7 +49,9 @@ pub enum Verdict {
 pub struct Model {
     /// By load id, from 1. `None` once undone or replaced.
     pub loads: Vec<Option<Input>>,
+    /// When sources lose the column `old`, and when they have it again.
     pub dropped_on: Option<Day>,
+    pub restored_on: Option<Day>,
 }
 
 impl Model {
@@ -57,9 +59,12 @@ impl Model {
         self.loads.iter().flatten()
     }
 
-    /// The cells that count on a day.
-    pub fn seen_on(&self, day: Day, values: Values) -> Values {
-        Values { old: values.old.filter(|_| self.dropped_on.is_none_or(|dropped| day < dropped)), ..values }
+    pub fn last_day(&self) -> Day {
+        self.standing().map(Input::last_day).chain(self.dropped_on).max().unwrap_or(0)
+    }
+
+    pub fn has_old(&self, day: Day) -> bool {
+        self.dropped_on.is_none_or(|dropped| day < dropped) || self.restored_on.is_some_and(|restored| restored <= day)
     }
 
     pub fn load(&mut self, input: Input, replace: bool) -> Verdict {
@@ -109,14 +114,16 @@ impl Model {
                 if said.len() > 1 || said.iter().flatten().any(rules_out) {
                     return None;
                 }
-                let before = live.map(|values| self.seen_on(day, values));
-                live = said.first().copied().unwrap_or(before.filter(|values| !rules_out(values)));
-                rows.extend(match (before, live) {
-                    (None, Some(values)) => Some((key, day, Change::Insert, values)),
-                    (Some(before), Some(values)) if before != values => Some((key, day, Change::Update, values)),
-                    (Some(before), None) => Some((key, day, Change::Delete, before)),
+                let counted = |values: Values| Values { old: values.old.filter(|_| self.has_old(day)), ..values };
+                let now = said.first().copied().unwrap_or(live.filter(|values| !rules_out(values)));
+                let row = match (live, now) {
+                    (None, Some(now)) => Some((key, day, Change::Insert, now)),
+                    (Some(live), Some(now)) if counted(live) != counted(now) => Some((key, day, Change::Update, now)),
+                    (Some(live), None) => Some((key, day, Change::Delete, live)),
                     _ => None,
-                });
+                };
+                live = if row.is_some() { now } else { live };
+                rows.extend(row);
             }
         }
         Some(rows)
