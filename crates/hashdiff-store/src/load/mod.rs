@@ -299,13 +299,14 @@ fn in_scope(
             from.push(Some(number));
         }
     }
-    let has_ignored = definition.columns.iter().any(|column| column.role == Role::Ignored);
     let selected = predicates.select(sql, &bind(rows.clone(), arrow::datatypes::Schema::new(fields).into(), &from)?);
-    selected.map_err(|error| match error.kind() {
-        ErrorKind::Sql if has_ignored && !allow_ignored => {
-            error.with_hint("a snapshot's --where can use only the key and the compared columns")
+    selected.map_err(|error| {
+        if allow_ignored || error.kind() != ErrorKind::Schema || in_scope(history, rows, sql, predicates, true).is_err()
+        {
+            return error;
         }
-        _ => error,
+        let message = "a snapshot's --where cannot use an ignored column, whose stored values may be out of date";
+        Error::new(ErrorKind::InvalidOption, message).with_hint("use the key and the compared columns")
     })
 }
 

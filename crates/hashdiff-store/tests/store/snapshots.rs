@@ -139,6 +139,7 @@ fn an_ignored_column_shows_as_of_the_last_real_change() {
         .loads("id,v,seen,secret;1,a,x,s", "@1 --ignore seen --exclude secret", "loaded 1 0 0")
         .loads("id,v,seen,secret;1,a,y,t", "@2", "loaded 0 0 0")
         .loads("id,v,seen,secret;1,b,z,u", "@3", "loaded 0 1 0")
+        .refuses("id,v,seen;1,b,z", "@4 --where seen=z", &["cannot use an ignored column"])
         .holds("1|a|x[1,3) 1|b|z[3,)");
 }
 
