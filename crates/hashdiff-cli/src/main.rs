@@ -38,6 +38,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(Verdict::Success) => ExitCode::SUCCESS,
         Ok(Verdict::Different) => ExitCode::from(1),
+        Ok(Verdict::Failed) => ExitCode::from(2),
         Err(error) => {
             console::report(&error, wants_json);
             ExitCode::from(2)

@@ -5,6 +5,7 @@ pub mod exec;
 mod frames;
 pub mod functions;
 pub mod jobs;
+mod settings;
 mod sql;
 
 pub use datafusion;

@@ -4,6 +4,7 @@ mod diff;
 mod integrate;
 mod load;
 mod log;
+mod run;
 mod undo;
 mod verify;
 
@@ -20,6 +21,8 @@ pub(crate) enum Verdict {
     Success,
     /// A difference was found.
     Different,
+    /// Some of its steps failed, which it has reported itself.
+    Failed,
 }
 
 #[derive(Subcommand)]
@@ -27,6 +30,7 @@ pub(crate) enum Command {
     Diff(Box<diff::DiffArgs>),
     Load(Box<load::LoadArgs>),
     Integrate(Box<integrate::IntegrateArgs>),
+    Run(Box<run::ProjectArgs>),
     Log(log::LogArgs),
     Undo(undo::UndoArgs),
     Verify(Box<verify::VerifyArgs>),
@@ -38,6 +42,7 @@ impl Command {
             Self::Diff(args) => args.run(),
             Self::Load(args) => args.run(),
             Self::Integrate(args) => args.run(),
+            Self::Run(args) => args.run(),
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),

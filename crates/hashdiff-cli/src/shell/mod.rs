@@ -15,6 +15,7 @@ use futures::TryStreamExt;
 use hashdiff::datafusion::execution::memory_pool::FairSpillPool;
 use hashdiff::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use hashdiff::datafusion::prelude::{SessionConfig, SessionContext};
+use hashdiff::jobs::Project;
 use hashdiff::{ByteSize, Error, ErrorKind, Resources, Result, from_engine, plural};
 
 pub(crate) use output::harmless;
@@ -32,6 +33,9 @@ pub struct ShellArgs {
     /// Run the statements in these files, before any of --command, and exit
     #[arg(short, long, value_name = "FILE", num_args = 1..)]
     file: Vec<PathBuf>,
+    /// Add this project file's schemas landing, psa and integration [default: hashdiff.toml, if there is one]
+    #[arg(long, value_name = "FILE")]
+    project: Option<PathBuf>,
     /// How results are printed
     #[arg(long, value_enum, default_value_t, ignore_case = true)]
     format: Format,
@@ -74,6 +78,15 @@ fn session(args: &ShellArgs) -> Result<SessionContext> {
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit)));
     let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(from_engine)?);
     hashdiff::register(&ctx);
+    let add_project = |file: &Path| Project::read(file)?.register(&ctx);
+    match (&args.project, Path::new(Project::FILE_NAME)) {
+        (Some(file), _) => add_project(file)?,
+        // A file that nobody asked for does not stop other work.
+        (None, file) if file.exists() => {
+            add_project(file).unwrap_or_else(|error| note(format_args!("warning: {}", harmless(error.message()))));
+        }
+        (None, _) => {}
+    }
     Ok(ctx)
 }
 

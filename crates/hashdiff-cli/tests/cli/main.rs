@@ -5,3 +5,4 @@ mod bad_input;
 mod desk;
 mod loading;
 mod shell;
+mod warehouse;

@@ -7,8 +7,8 @@ use arrow::buffer::BooleanBuffer;
 use hashdiff_core::definition::{Authority, CompareOptions, Definition, Names};
 use hashdiff_core::diff::{Comparison, check_unique, condense};
 use hashdiff_core::parquet::RowGroup;
-use hashdiff_core::side::{Selected, SideRef, bind, joined};
-use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, system};
+use hashdiff_core::side::{Selected, SideRef, bind};
+use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
 use serde::{Deserialize, Serialize};
 
 use super::{Dimension, IntegrateOptions};
@@ -234,31 +234,7 @@ impl Feed {
     }
 
     fn of_loads(history: &History, files: Vec<usize>, loads: RangeInclusive<i64>) -> Result<Self> {
-        let (data, added, resources) = (&history.table.data, history.system_columns(), history.resources());
-        let rows = data.side_of(&files)?;
-        let row_groups: Vec<RowGroup> = data.row_groups_of(&files)?.into_iter().map(|(_, group)| group).collect();
-        let wanted = rows.each_part("reading", resources, |part| {
-            let length = rows.parts().rows_in(part);
-            Ok(match row_groups[part].bounds(system::LOAD_ID) {
-                Some((least, most)) if loads.contains(&least) && loads.contains(&most) => {
-                    BooleanBuffer::new_set(length)
-                }
-                Some((least, most)) if most < *loads.start() || least > *loads.end() => {
-                    BooleanBuffer::new_unset(length)
-                }
-                _ => {
-                    let mut bits = Vec::new();
-                    rows.read(part, &[added.load_id], resources, |_, cells| {
-                        bits.push(
-                            system::integers_in(&cells.columns[0])?.iter().map(|load| loads.contains(load)).collect(),
-                        );
-                        Ok(())
-                    })?;
-                    joined(&bits)
-                }
-            })
-        })?;
-        let rows = Arc::new(Selected::new(rows, joined(&wanted)));
+        let ((rows, row_groups), added) = (history.rows_of_loads(&files, loads)?, history.system_columns());
         Ok(Self { rows, change: added.change, as_of: added.as_of, row_groups, is_history: true, restates: false })
     }
 }

@@ -1,10 +1,12 @@
 //! The ways to read a history.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, RecordBatch, TimestampMicrosecondArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use hashdiff_core::diff::Change;
+use hashdiff_core::parquet::RowGroup;
 use hashdiff_core::side::{Parts, Selected, SideRef, bind, joined, project, with_columns};
 use hashdiff_core::{Result, Time, system};
 
@@ -60,6 +62,47 @@ impl History {
     /// The rows that were live at `time`, without the columns that were dropped by then.
     pub fn as_of(&self, time: Time) -> Result<SideRef> {
         Ok(project(self.live_at(time)?.side(), &self.definition().present_at(time)))
+    }
+
+    /// The rows of the last load that stands: its Landing table.
+    pub fn last_landed(&self) -> Result<SideRef> {
+        let last = self.standing_loads().last().map_or(0, |load| load.id.0 as i64);
+        let files: Vec<usize> = (0..self.table.data.files().len()).collect();
+        Ok(self.rows_of_loads(&files, last..=last)?.0)
+    }
+
+    /// The rows that some loads have in some files, and the row group of each of their parts. Statistics spare
+    /// reading nearly all others.
+    pub(crate) fn rows_of_loads(
+        &self,
+        files: &[usize],
+        loads: RangeInclusive<i64>,
+    ) -> Result<(SideRef, Vec<RowGroup>)> {
+        let (data, added, resources) = (&self.table.data, self.system_columns(), self.resources());
+        let rows = data.side_of(files)?;
+        let row_groups: Vec<RowGroup> = data.row_groups_of(files)?.into_iter().map(|(_, group)| group).collect();
+        let wanted = rows.each_part("reading", resources, |part| {
+            let length = rows.parts().rows_in(part);
+            Ok(match row_groups[part].bounds(system::LOAD_ID) {
+                Some((least, most)) if loads.contains(&least) && loads.contains(&most) => {
+                    BooleanBuffer::new_set(length)
+                }
+                Some((least, most)) if most < *loads.start() || least > *loads.end() => {
+                    BooleanBuffer::new_unset(length)
+                }
+                _ => {
+                    let mut bits = Vec::new();
+                    rows.read(part, &[added.load_id], resources, |_, cells| {
+                        bits.push(
+                            system::integers_in(&cells.columns[0])?.iter().map(|load| loads.contains(load)).collect(),
+                        );
+                        Ok(())
+                    })?;
+                    joined(&bits)
+                }
+            })
+        })?;
+        Ok((Arc::new(Selected::new(rows, joined(&wanted))), row_groups))
     }
 
     /// Every row as an SCD2 version: the user's columns, `_valid_from`, `_valid_to`, `_is_current`,

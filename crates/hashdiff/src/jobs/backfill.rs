@@ -88,7 +88,8 @@ fn path_below(sources: &str, file: &File) -> String {
     path[shared.unwrap_or(0)..].to_owned()
 }
 
-fn by_time(sources: &str, resources: &Resources) -> Result<BTreeMap<Time, Vec<File>>> {
+/// The files of a folder or glob, by the time in their paths.
+pub(super) fn by_time(sources: &str, resources: &Resources) -> Result<BTreeMap<Time, Vec<File>>> {
     let mut snapshots = BTreeMap::<Time, Vec<File>>::new();
     for file in source::expand(sources, resources)? {
         let below = path_below(sources, &file);

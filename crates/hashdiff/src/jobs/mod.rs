@@ -9,6 +9,7 @@ mod load;
 mod open;
 mod predicates;
 mod preview;
+mod run;
 mod verify;
 
 pub use backfill::{BackfillSummary, backfill};
@@ -19,6 +20,9 @@ pub(crate) use open::open_table;
 pub use open::{OpenSource, open, open_history};
 pub use predicates::SqlPredicates;
 pub use preview::{Preview, SampleRow};
+pub use run::{
+    DatedPath, Project, ProjectDimension, ProjectHistory, ProjectSource, RunOptions, Step, StepOutcome, run,
+};
 pub use verify::{VerifyOptions, verify};
 
 use hashdiff_core::{ErrorKind, Resources, Result};

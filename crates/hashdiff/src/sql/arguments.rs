@@ -1,13 +1,12 @@
 //! A call's arguments. Named ones are the command line's options: `fold_case => true` is `--fold-case`.
 
-use std::any::TypeId;
-
-use clap::error::{ContextKind, ErrorKind as Refusal};
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, UnaryOperator, Value,
 };
-use hashdiff_core::definition::Names;
-use hashdiff_core::{Error, ErrorKind, Result};
+use hashdiff_core::Result;
+
+pub(super) use crate::settings::invalid;
+use crate::settings::{self, Setting};
 
 pub(super) struct Arguments {
     pub(super) positional: Vec<FunctionArgExpr>,
@@ -37,38 +36,11 @@ impl Arguments {
 
     /// Like [`Self::options`], but takes only the options whose names are `allowed`.
     pub(super) fn options_among<T: clap::Args>(&self, allowed: impl Fn(&str) -> bool) -> Result<T> {
-        let command = T::augment_args(clap::Command::new("").no_binary_name(true).disable_help_flag(true));
-        let known = command.get_arguments().filter_map(|option| Some((option.get_long()?.replace('-', "_"), option)));
-        let known: Vec<_> = known.filter(|(name, _)| allowed(name)).collect();
-        let mut words = Vec::new();
-        for (name, value) in &self.named {
-            let Some((_, option)) = known.iter().find(|(known, _)| known == name) else {
-                let names: Vec<_> = known.iter().map(|(name, _)| name.as_str()).collect();
-                let hint = if names.is_empty() { "leave it out".into() } else { format!("use {}", names.join(", ")) };
-                return Err(invalid(format!("there is no option '{name}'")).with_hint(hint));
-            };
-            let long = name.replace('_', "-");
-            let text = |value| constant(value).map_err(|error| error.context(name));
-            match value {
-                _ if !option.get_action().takes_values() => match text(value)?.as_str() {
-                    "true" => words.push(format!("--{long}")),
-                    "false" => {}
-                    _ => return Err(invalid(format!("{name} must be true or false, and is {value}"))),
-                },
-                Expr::Array(list) => {
-                    let takes_names = option.get_value_parser().type_id() == TypeId::of::<Names>();
-                    for item in &list.elem {
-                        // An item is one name, even if it holds a comma.
-                        let item =
-                            if takes_names { format!("\"{}\"", text(item)?.replace('"', "\"\"")) } else { text(item)? };
-                        words.push(format!("--{long}={item}"));
-                    }
-                }
-                _ => words.push(format!("--{long}={}", text(value)?)),
-            }
-        }
-        let matches = command.try_get_matches_from(words).map_err(refusal)?;
-        T::from_arg_matches(&matches).map_err(refusal)
+        let setting = |value: &Expr| match value {
+            Expr::Array(list) => list.elem.iter().map(constant).collect::<Result<_>>().map(Setting::List),
+            _ => constant(value).map(Setting::One),
+        };
+        settings::parse(self.named.iter().map(|(name, value)| (name.as_str(), setting(value))), &[], allowed)
     }
 }
 
@@ -95,30 +67,4 @@ pub(super) fn single(name: &ObjectName) -> Option<&Ident> {
         [ObjectNamePart::Identifier(only)] => Some(only),
         _ => None,
     }
-}
-
-/// clap's complaint, in the names that SQL uses.
-fn refusal(error: clap::Error) -> Error {
-    let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
-    let names = |kind| {
-        let options = context(kind);
-        let options =
-            options.split([' ', ',', '[', '=']).filter_map(|word| Some(word.strip_prefix("--")?.replace('-', "_")));
-        options.collect::<Vec<_>>().join(", ")
-    };
-    let (option, value) = (names(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
-    invalid(match (error.kind(), std::error::Error::source(&error)) {
-        (_, Some(cause)) => format!("{option}: {cause}"),
-        (Refusal::MissingRequiredArgument, _) => format!("it needs the named arguments {option}"),
-        (Refusal::InvalidValue, _) if error.get(ContextKind::ValidValue).is_some() => {
-            format!("{option} cannot be '{value}': use {}", context(ContextKind::ValidValue))
-        }
-        (Refusal::ArgumentConflict, _) if names(ContextKind::PriorArg) == option => format!("{option} takes one value"),
-        (Refusal::ArgumentConflict, _) => format!("{option} cannot be used with {}", names(ContextKind::PriorArg)),
-        _ => return crate::usage_error(&error),
-    })
-}
-
-pub(super) fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidOption, message)
 }

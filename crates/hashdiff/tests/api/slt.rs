@@ -51,4 +51,4 @@ macro_rules! files {
     )*};
 }
 
-files!(row_checksum, table_checksum, recipes, sql_server, sql_server_patterns, diff, files, histories);
+files!(row_checksum, table_checksum, recipes, sql_server, sql_server_patterns, diff, files, histories, dimensions);

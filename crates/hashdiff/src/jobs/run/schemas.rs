@@ -1,0 +1,78 @@
+//! A project's three layers as schemas of a session.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::{SchemaProvider, TableProvider};
+use datafusion::error::Result as EngineResult;
+use datafusion::prelude::SessionContext;
+use hashdiff_core::side::SideRef;
+use hashdiff_core::storage::Location;
+use hashdiff_core::{ErrorKind, Resources, Result};
+use hashdiff_store::dimension::Dimension;
+use hashdiff_store::history::History;
+
+use super::Project;
+use crate::exec::{SideTable, blocking, resources_of};
+use crate::settings::invalid;
+use crate::{from_engine, to_engine};
+
+type Open = fn(&Location, &Resources) -> Result<SideRef>;
+
+impl Project {
+    /// Adds the schemas `landing`, with the changes of each history's last load, `psa`, with all its changes, and
+    /// `integration`, with the dimensions. A query sees each table as it is when the query is planned.
+    pub fn register(&self, ctx: &SessionContext) -> Result<()> {
+        let histories: Vec<_> = self.histories.iter().map(|own| (own.name.clone(), own.path.clone())).collect();
+        let dimensions = self.dimensions.iter().map(|own| (own.name.clone(), own.path.clone())).collect();
+        let layers: [(&str, _, Open); 3] = [
+            ("landing", histories.clone(), |location, resources| History::open(location, resources)?.last_landed()),
+            ("psa", histories, |location, resources| History::open(location, resources)?.rows()),
+            ("integration", dimensions, |location, resources| Dimension::open(location, resources)?.rows()),
+        ];
+        let name = ctx.copied_config().options().catalog.default_catalog.clone();
+        let catalog = ctx.catalog(&name).ok_or_else(|| invalid(format!("the session has no catalog {name}")))?;
+        for (name, tables, open) in layers {
+            let layer = Layer { tables, open, resources: resources_of(&ctx.task_ctx()) };
+            catalog.register_schema(name, Arc::new(layer)).map_err(from_engine)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+struct Layer {
+    /// Names and paths.
+    tables: Vec<(String, String)>,
+    open: Open,
+    resources: Resources,
+}
+
+impl Layer {
+    /// SQL puts a bare name in lower case.
+    fn path_of(&self, name: &str) -> Option<&String> {
+        let exact = self.tables.iter().find(|(own, _)| own == name);
+        exact.or_else(|| self.tables.iter().find(|(own, _)| own.to_lowercase() == name)).map(|(_, path)| path)
+    }
+}
+
+#[async_trait]
+impl SchemaProvider for Layer {
+    fn table_names(&self) -> Vec<String> {
+        self.tables.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    /// A table that no run has made yet is not there, so that listing the others does not fail.
+    async fn table(&self, name: &str) -> EngineResult<Option<Arc<dyn TableProvider>>> {
+        let (Some(path), open) = (self.path_of(name).cloned(), self.open) else { return Ok(None) };
+        match blocking(&self.resources, move |resources| open(&Location::parse(&path, resources)?, resources)).await {
+            Ok(side) => Ok(Some(Arc::new(SideTable(side)))),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(to_engine(error)),
+        }
+    }
+
+    fn table_exist(&self, name: &str) -> bool {
+        self.path_of(name).is_some()
+    }
+}
