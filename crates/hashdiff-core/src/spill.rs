@@ -116,10 +116,7 @@ impl<const WORDS: usize> Buckets<WORDS> {
             let words = bytes.as_chunks().0.chunks_exact(WORDS);
             records.extend(words.map(|words| std::array::from_fn(|word| u64::from_ne_bytes(words[word]))));
         }
-        // The first word alone decides nearly every comparison.
-        records.sort_unstable_by_key(|record| record[0]);
-        records.chunk_by_mut(|a, b| a[0] == b[0]).for_each(<[_]>::sort_unstable);
-        Ok(records)
+        Ok(sorted(&records))
     }
 
     fn extend(&self, bucket: usize, staged: &mut Vec<[u64; WORDS]>) -> Result<()> {
@@ -135,6 +132,33 @@ impl<const WORDS: usize> Buckets<WORDS> {
         }
         Ok(())
     }
+}
+
+/// First words are hashes or row ids, and so evenly spread. Dealing the records into as many ranges of that word
+/// as there are records leaves little to compare.
+fn sorted<const WORDS: usize>(records: &[[u64; WORDS]]) -> Vec<[u64; WORDS]> {
+    let (least, most) =
+        records.iter().fold((u64::MAX, 0), |(least, most), record| (record[0].min(least), record[0].max(most)));
+    let Some(span) = most.checked_sub(least) else { return Vec::new() };
+    let shift = (span | 1).ilog2().saturating_sub(records.len().ilog2());
+    let range_of = |record: &[u64; WORDS]| ((record[0] - least) >> shift) as usize;
+    let mut next = vec![0_usize; (span >> shift) as usize + 1];
+    records.iter().for_each(|record| next[range_of(record)] += 1);
+    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+    let mut dealt = vec![[0; WORDS]; records.len()];
+    for record in records {
+        let place = &mut next[range_of(record)];
+        dealt[*place] = *record;
+        *place += 1;
+    }
+    let mut start = 0;
+    for end in next {
+        if end - start > 1 {
+            dealt[start..end].sort_unstable_by(|a, b| a[0].cmp(&b[0]).then_with(|| a.cmp(b)));
+        }
+        start = end;
+    }
+    dealt
 }
 
 /// Adds one thread's records to [`Buckets`], a handful at a time.
@@ -157,5 +181,23 @@ impl<const WORDS: usize> Filler<'_, WORDS> {
     pub fn add_by_key(&mut self, record: [u64; WORDS]) -> Result<()> {
         let hash = spread(u128::from(record[0]) << 64 | u128::from(record[1]));
         self.add(((u128::from(hash) * self.staged.len() as u128) >> 64) as usize, record)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::sorted;
+
+    #[test]
+    fn records_are_sorted_however_they_are_spread() {
+        for (count, mask) in
+            [(0, 0), (1, u64::MAX), (2, u64::MAX), (500, 0), (500, 63), (500, 7 << 61 | 7), (500, u64::MAX)]
+        {
+            let mixed = |n: u64| n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let mut records: Vec<[u64; 2]> = (1..=count).map(|n| [mixed(n) & mask, mixed(n * n)]).collect();
+            let dealt = sorted(&records);
+            records.sort_unstable();
+            assert_eq!(dealt, records);
+        }
     }
 }

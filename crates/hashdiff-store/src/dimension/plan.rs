@@ -145,10 +145,9 @@ impl<'a> Inputs<'a> {
             && feed.rows.rows() < KeyTable::MAX_ROWS
             && memory.try_grow_within_share(feed.rows.rows() as usize * KeyTable::BYTES_PER_ROW, 4))
         .then(|| KeyTable::builder(feed.rows.rows() as usize));
-        let expected =
-            feed.rows.rows() + changed_keys.as_ref().map_or(stored.rows(), |_| stored.rows().min(feed.rows.rows() * 2));
-        let entries = Buckets::<5>::by_key(expected, resources);
-        let hashes: Vec<_> = probes.iter().map(|_| Buckets::<6>::new(entries.count(), expected, resources)).collect();
+        let entries = Buckets::<5>::by_key(values.rows(), resources);
+        let hashes: Vec<_> =
+            probes.iter().map(|_| Buckets::<6>::new(entries.count(), values.rows(), resources)).collect();
         let add = |part: usize, records: Vec<[u64; 5]>| {
             entries.fill(|entries| records.iter().try_for_each(|&record| entries.add_by_key(record)))?;
             add_hashes(values, part, part < stored.parts().len(), &records, probes, &hashes)
@@ -200,14 +199,8 @@ impl<'a> Inputs<'a> {
 
     fn fold(self, values: SideRef, gathered: Gathered, rules: &Rules) -> Result<Plan<'a>> {
         let (parts, resources, groups) = (values.parts(), self.resources, FIRST_PREVIOUS + self.columns.type3.len());
-        let most_edits = if rules.restates || rules.amends_all {
-            values.rows()
-        } else {
-            values.rows().min(self.feed.rows.rows() * 3)
-        };
-        let edits = Buckets::new(parts.len(), most_edits, resources);
-        let most_donations = if rules.hashes.overwritten.is_some() || rules.restates { most_edits } else { 0 };
-        let donations = Buckets::new(parts.len(), most_donations, resources);
+        let edits = Buckets::new(parts.len(), values.rows(), resources);
+        let donations = Buckets::new(parts.len(), values.rows(), resources);
         let mut tallies = vec![Tally::default(); parts.len()];
         tallies.iter_mut().zip(gathered.settled).for_each(|(tally, settled)| tally.settled_before = settled);
         let found = Mutex::new((tallies, (0..groups).map(|_| BooleanBufferBuilder::new(0)).collect::<Vec<_>>()));

@@ -64,7 +64,9 @@ impl Writing<'_> {
         });
         let (first_sks, donors): (Vec<i64>, _) = (first_sks.collect(), Donors::of(self.plan)?);
         let schema = change_set_schema(inputs.columns);
-        values.each_part("writing", inputs.resources, |part| {
+        let order = self.interleaved();
+        values.each_part("writing", inputs.resources, |nth| {
+            let part = order[nth];
             let edited =
                 EditedPart::new(self.plan, part, &donors, (part >= self.stored.len()).then(|| first_sks[part]))?;
             if let Some(output) = self.output {
@@ -79,6 +81,15 @@ impl Writing<'_> {
             }
         })?;
         writers.map_or(Ok(Written::default()), |writers| writers.finish(replaced))
+    }
+
+    /// All parts, with those of the changes spread among the stored ones. Copying a stored part waits for the disk
+    /// and hashing changes for the processor, so each fills the other's gaps.
+    fn interleaved(&self) -> Vec<usize> {
+        let (stored, all) = (self.stored.len(), self.plan.tallies.len());
+        let mut order: Vec<usize> = (0..all).collect();
+        order.sort_by_key(|&part| if part < stored { part * (all - stored) } else { (part - stored) * stored });
+        order
     }
 
     /// The row group that has exactly the rows of a part's versions, if one does.
