@@ -84,17 +84,14 @@ impl Integration<'_> {
             Some(seen) if seen.leads_to(history) && !rewrites => Feed::after(history, seen)?,
             seen => Feed::up_to(history, history.loads().len() as u64, seen.is_some())?,
         };
-        if !self.options.dry_run {
-            history.register(self.into)?;
-        }
-        self.apply(dimension, definition, rewrites, offer, &feed)
+        self.apply(dimension, definition, rewrites, offer, &feed, Some(history))
     }
 
     /// Takes a change set that is later than all before it.
     pub fn take(self, dimension: Option<Dimension>, change_set: &SideRef) -> Result<IntegrateSummary> {
         let (offer, feed) = Offer::of_change_set(change_set, dimension.as_ref(), self.options, self.resources)?;
         let (definition, rewrites) = self.define(dimension.as_ref(), &offer)?;
-        self.apply(dimension, definition, rewrites, offer, &feed)
+        self.apply(dimension, definition, rewrites, offer, &feed, None)
     }
 
     /// The definition that holds from now on, and whether the stored rows must be written again under it.
@@ -135,6 +132,7 @@ impl Integration<'_> {
         rewrites: bool,
         offer: Offer,
         feed: &Feed,
+        history: Option<&History>,
     ) -> Result<IntegrateSummary> {
         let (columns, is_new) = (definition.columns()?, dimension.is_none());
         let mut dimension = match dimension {
@@ -174,6 +172,8 @@ impl Integration<'_> {
             Some(output) if is_up_to_date && output_url == state.last_output && output.file()?.is_some() => None,
             output => output.map(create).transpose()?,
         };
+        // After the last refusal, and before any of the history's values is written where `erase` could not find it.
+        history.filter(|_| !self.options.dry_run).map_or(Ok(()), |history| history.register(self.into))?;
         let new_data = data.with_schema(Arc::new(StoredSchema::new(columns.schema.clone())?));
         let written = Writing {
             plan: &plan,
