@@ -66,3 +66,10 @@ fn a_bad_option_is_refused_with_the_way_forward() {
         desk.refuses(line, kind, &[phrase]);
     }
 }
+
+#[test]
+fn dates_saved_as_a_spreadsheet_counts_them_are_not_taken_for_changes() {
+    let desk = Desk::with(&[("dates.csv", "id,born;1,2026-01-31"), ("serials.csv", "id,born;1,46053")]);
+    desk.refuses("diff dates.csv serials.csv --key id", "schema", &["born", "--cast born=text"]);
+    desk.counts("diff dates.csv serials.csv --key id --cast born=text", [0, 1, 0, 0]);
+}

@@ -4,13 +4,16 @@ use std::collections::HashMap;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, UInt32Array};
 use arrow::buffer::ScalarBuffer;
-use arrow::compute::{cast, take};
+use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, DataType, Float64Type, Int32Type};
 use arrow::util::bit_chunk_iterator::BitChunks;
 use hashdiff_checksum::differing_cells;
 
 use crate::Result;
 use crate::side::conform;
+
+/// Numbering larger dictionaries costs more than it saves on the rows that use them.
+const NUMBERED_ENTRIES: usize = 2048;
 
 /// Successive rows of the old column that have the keys of successive rows of the new one.
 #[derive(Clone, Copy)]
@@ -49,11 +52,15 @@ impl ColumnComparer {
         changed: &mut [bool],
     ) -> Result<()> {
         if let (Some(old_keys), Some(new_keys)) = (text_keys(old), text_keys(new)) {
-            let [old_numbers, new_numbers] = self.numbers([old, new].map(|column| column.as_any_dictionary().values()));
-            // The key of a NULL cell may be anything.
-            let number = |numbers: &[u32], key: i32| numbers.get(key as usize).copied().unwrap_or(0);
-            Marker { runs, old, new, changed }
-                .mark(old_keys, new_keys, |a, b| number(old_numbers, a) != number(new_numbers, b));
+            let (marker, entries) =
+                (Marker { runs, old, new, changed }, [old, new].map(|column| column.as_any_dictionary().values()));
+            if entries.iter().all(|entries| entries.len() <= NUMBERED_ENTRIES) {
+                let [old_numbers, new_numbers] = self.numbers(entries);
+                marker.mark(old_keys, new_keys, |a, b| old_numbers[a as usize] != new_numbers[b as usize]);
+            } else {
+                let [old_entries, new_entries] = entries.map(|entries| entries.as_string::<i32>());
+                marker.mark(old_keys, new_keys, |a, b| old_entries.value(a as usize) != new_entries.value(b as usize));
+            }
             return Ok(());
         }
         let common = match old.data_type() {
@@ -78,8 +85,13 @@ impl ColumnComparer {
                 marker.mark(old, new, |a, b| (a != b) & !(a.is_nan() & b.is_nan()));
             }
             (DataType::Boolean, _) => {
-                let [old, new] = [old, new].map(|column| cast(column, &DataType::UInt8));
-                marker.mark(&bits::<u8>(&old?), &bits(&new?), |a, b| a != b);
+                let bytes = |column: &ArrayRef| {
+                    let flags = column.as_boolean().values();
+                    let words =
+                        flags.bit_chunks().iter_padded().map(|word| std::array::from_fn(|bit| (word >> bit) as u8 & 1));
+                    words.collect::<Vec<[u8; 64]>>().into_flattened()
+                };
+                marker.mark(&bytes(old), &bytes(new), |a, b| a != b);
             }
             (_, Some(4)) => marker.mark(&bits::<u32>(old), &bits(new), |a, b| a != b),
             (DataType::Interval(_), _) => marker.mark_any()?,

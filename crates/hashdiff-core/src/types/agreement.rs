@@ -268,8 +268,12 @@ impl Meeting<'_> {
     /// Text, where that cannot invent a change, or the type of the one column that has any values.
     fn last_resort(&self, old: &Values<'_>, new: &Values<'_>) -> Result<Option<DataType>> {
         let passes = |check| objection(check).map(|found| found.is_none());
-        if old.inferred && new.inferred && !self.old_is_stored && !old.family().is_nested() && !new.family().is_nested()
-        {
+        // Numbers against dates, say, are more likely the same days as a spreadsheet counts them than all changed.
+        let are_akin =
+            |a: Family, b: Family| a == b || (a.is_number() && b.is_number()) || a == Family::Text || b == Family::Text;
+        let may_be_text =
+            are_akin(old.family(), new.family()) && !old.family().is_nested() && !new.family().is_nested();
+        if old.inferred && new.inferred && !self.old_is_stored && may_be_text {
             // A spelling that is ambiguous even in its own file is refused, not passed off as text.
             [old, new].iter().try_for_each(|values| values.scan(None, self.resources, |_| Ok(())))?;
             return Ok(Some(DataType::Utf8));

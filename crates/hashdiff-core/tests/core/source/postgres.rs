@@ -120,3 +120,38 @@ fn sslmode_is_honoured() {
     assert_eq!(is_encrypted("127.0.0.1", &full), Err(ErrorKind::Denied));
     assert_eq!(is_encrypted("localhost", "hostaddr=127.0.0.1&sslrootcert=system"), Err(ErrorKind::Denied));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_table_equals_its_copies_in_every_pairing() {
+    use hashdiff_core::definition::{CompareOptions, Evolution, Names};
+    use hashdiff_core::diff::Diff;
+
+    execute(
+        "CREATE TABLE copied AS SELECT n::int8 AS id, (n % 7)::int2 AS small, n / 7.0::float8 AS ratio,
+            (n / 3.0)::float4 AS rough, (n * 1.25)::numeric(12, 2) AS price, n * 0.001 AS exact, n % 2 = 0 AS even,
+            nullif(lpad((n % 90)::text, 3, '0'), '000') AS code, 'say \"é\",' || chr(10) || n AS note,
+            date '2026-01-01' + n AS day, timestamp '2026-01-01' + n * interval '1.000001 s' AS seen,
+            timestamptz '2026-01-01 00:00Z' + n * interval '1 h' AS zoned, md5(n::text)::uuid AS tag,
+            decode(md5(n::text), 'hex') AS raw, ARRAY[n, NULL] AS list
+        FROM generate_series(1, 500) AS n",
+    );
+    let (folder, resources) = (tempfile::tempdir().unwrap(), &Resources::default());
+    let table = read("copied").unwrap();
+    let copy = |name: &str| {
+        let path = folder.path().join(name).to_str().unwrap().to_owned();
+        let location = hashdiff_core::storage::Location::parse(&path, resources).unwrap();
+        let output = hashdiff_core::output::Output::create(location, table.schema().clone(), resources).unwrap();
+        table.read(0, &table.all_columns(), resources, |_, rows| output.write(rows.to_batch(table.schema())?)).unwrap();
+        output.finish().unwrap();
+        hashdiff_core::source::open(&path, &[], &Default::default(), resources).unwrap().side
+    };
+    let copies = [table.clone(), copy("copy.csv"), copy("copy.parquet")];
+    let options = CompareOptions { key: Names::of(["id"]), ..Default::default() };
+    for (old, new) in copies.iter().flat_map(|old| copies.iter().map(move |new| (old, new))) {
+        let (earlier, evolution) = Evolution::between(old, new, &options, resources).unwrap();
+        let diff = Diff::new(earlier, evolution.source, evolution.definition.comparison());
+        let counts = diff.run(resources, &|_| Ok(())).unwrap().counts;
+        assert_eq!((counts.changed(), counts.unchanged), (0, 500), "{old:?} against {new:?}");
+    }
+}
