@@ -9,7 +9,7 @@ const TESTDATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata");
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let options = DiffOptions { emit: Emit::Scd2, as_of: Some("2026-01-06".parse()?), ..DiffOptions::key(["id"]) };
+    let options = DiffOptions::key(["id"]).with_emit(Emit::Scd2).with_as_of("2026-01-06".parse()?);
     let (old, new) = (format!("{TESTDATA}/monday.csv"), format!("{TESTDATA}/tuesday.csv"));
     let mut batches = hashdiff::diff(&SessionContext::new(), old, new, options).await?.execute_stream().await?;
 

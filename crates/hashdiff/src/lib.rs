@@ -1,5 +1,23 @@
 //! Checksum-based change detection for warehouses and lakehouses.
+//!
+//! [`diff`] gives the changes between two sources or `DataFrame`s as a `DataFrame`. [`load`] adds a source's changes
+//! to a history, and [`integrate`] keeps an SCD dimension up to date with one. [`sql`] runs all of that, and the
+//! checksum functions, as SQL. [`jobs`] has the same work as blocking calls that need no session.
+//!
+//! ```
+//! use hashdiff::DiffOptions;
+//! use hashdiff::datafusion::prelude::SessionContext;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let ctx = SessionContext::new();
+//! let old = ctx.sql("FROM (VALUES (1, 'oak'), (2, 'ash')) AS t(id, wood)").await?;
+//! let new = ctx.sql("FROM (VALUES (1, 'oak'), (2, 'elm')) AS t(id, wood)").await?;
+//! let changes = hashdiff::diff(&ctx, old, new, DiffOptions::key(["id"])).await?;
+//! assert_eq!(changes.count().await?, 1);
+//! # Ok(()) }
+//! ```
 
+mod builders;
 mod error;
 pub mod exec;
 mod frames;

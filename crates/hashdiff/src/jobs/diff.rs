@@ -36,11 +36,6 @@ pub struct DiffOptions {
 }
 
 impl DiffOptions {
-    /// Compares rows by these columns, with everything else as by default.
-    pub fn key(columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { compare: CompareOptions { key: Names::of(columns), ..Default::default() }, ..Default::default() }
-    }
-
     /// The key that these options, or else the first history or dimension among `sources`, give.
     pub(crate) fn key_names<'a>(&self, sources: impl IntoIterator<Item = &'a OpenSource>) -> Vec<String> {
         let given = Some(Names::flatten(&self.compare.key)).filter(|given| !given.is_empty());
