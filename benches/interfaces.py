@@ -23,7 +23,7 @@ def commands(binary: Path, workload: Workload, data: Path, work: Path) -> dict[s
     return {
         "diff": {
             "command": diff,
-            "sql": (binary, "-c", f"COPY (FROM diff('{old}', '{new}', key => '{key}')) TO '{output}'"),
+            "sql": (binary, "-c", f"COPY (SELECT * FROM diff('{old}', '{new}', key => '{key}')) TO '{output}'"),
             "rust": (binary.parent / "examples" / "count_changes", old, new, key),
             "one thread": (*diff, "--threads", 1),
         },

@@ -10,8 +10,8 @@
 //!
 //! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! let ctx = SessionContext::new();
-//! let old = ctx.sql("FROM (VALUES (1, 'oak'), (2, 'ash')) AS t(id, wood)").await?;
-//! let new = ctx.sql("FROM (VALUES (1, 'oak'), (2, 'elm')) AS t(id, wood)").await?;
+//! let old = ctx.sql("SELECT * FROM (VALUES (1, 'oak'), (2, 'ash')) AS t(id, wood)").await?;
+//! let new = ctx.sql("SELECT * FROM (VALUES (1, 'oak'), (2, 'elm')) AS t(id, wood)").await?;
 //! let changes = hashdiff::diff(&ctx, old, new, DiffOptions::key(["id"])).await?;
 //! assert_eq!(changes.count().await?, 1);
 //! # Ok(()) }

@@ -97,10 +97,10 @@ impl Walk<'_> {
                 self.align(old_first..old_first + old.fill()?, new_first..new_first + new.fill()?, stretch);
             let (old_rows, new_rows) = (old.advance(old_count), new.advance(new_count));
 
-            let (mut changed, mut is_gone) = (vec![true; new_count], vec![true; old_count]);
+            let (mut changed, mut is_gone) = (vec![1; new_count], vec![1; old_count]);
             for run in &runs {
-                changed[run.new..][..run.length].fill(false);
-                is_gone[run.old..][..run.length].fill(false);
+                changed[run.new..][..run.length].fill(0);
+                is_gone[run.old..][..run.length].fill(0);
             }
             for (&column, comparer) in comparison.values.iter().zip(&mut comparers).filter(|_| !runs.is_empty()) {
                 let declared = comparison.schema.field(column).data_type();
@@ -108,8 +108,8 @@ impl Walk<'_> {
             }
 
             let [old_hasher, new_hasher] = &mut fingerprinters;
-            let ids = |flags: &[bool], first: u64| {
-                (first..).zip(flags).filter_map(|(id, &flag)| flag.then_some(id)).collect::<Vec<u64>>()
+            let ids = |flags: &[u8], first: u64| {
+                memchr::memchr_iter(1, flags).map(|row| first + row as u64).collect::<Vec<_>>()
             };
             let mut deleted = ids(&is_gone, old_first);
             deleted.retain(|&id| self.diff.is_deletable(id));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, UInt32Array};
-use arrow::buffer::ScalarBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, DataType, Float64Type, Int32Type};
 use arrow::util::bit_chunk_iterator::BitChunks;
@@ -38,18 +38,18 @@ struct Marker<'a> {
     runs: &'a [Run],
     old: &'a ArrayRef,
     new: &'a ArrayRef,
-    changed: &'a mut [bool],
+    changed: &'a mut [u8],
 }
 
 impl ColumnComparer {
-    /// Sets `changed`, which has a place for each new row, where the values differ.
+    /// Sets `changed`, which has a byte for each new row, to 1 where the values differ.
     pub(super) fn mark(
         &mut self,
         declared: &DataType,
         old: &ArrayRef,
         new: &ArrayRef,
         runs: &[Run],
-        changed: &mut [bool],
+        changed: &mut [u8],
     ) -> Result<()> {
         if let (Some(old_keys), Some(new_keys)) = (text_keys(old), text_keys(new)) {
             let (marker, entries) =
@@ -84,15 +84,7 @@ impl ColumnComparer {
                 let [old, new] = [old, new].map(|column| column.as_primitive::<Float64Type>().values());
                 marker.mark(old, new, |a, b| (a != b) & !(a.is_nan() & b.is_nan()));
             }
-            (DataType::Boolean, _) => {
-                let bytes = |column: &ArrayRef| {
-                    let flags = column.as_boolean().values();
-                    let words =
-                        flags.bit_chunks().iter_padded().map(|word| std::array::from_fn(|bit| (word >> bit) as u8 & 1));
-                    words.collect::<Vec<[u8; 64]>>().into_flattened()
-                };
-                marker.mark(&bytes(old), &bytes(new), |a, b| a != b);
-            }
+            (DataType::Boolean, _) => marker.mark_flags(old.as_boolean().values(), new.as_boolean().values()),
             (_, Some(4)) => marker.mark(&bits::<u32>(old), &bits(new), |a, b| a != b),
             (DataType::Interval(_), _) => marker.mark_any()?,
             (_, Some(8)) => marker.mark(&bits::<u64>(old), &bits(new), |a, b| a != b),
@@ -137,30 +129,41 @@ fn bits<T: ArrowNativeType>(column: &ArrayRef) -> ScalarBuffer<T> {
 impl Marker<'_> {
     #[inline]
     fn mark<T: Copy>(self, old: &[T], new: &[T], differ: impl Fn(T, T) -> bool) {
-        let nulls = [self.old, self.new].map(|column| column.nulls().filter(|nulls| nulls.null_count() > 0));
+        if self.old.null_count() + self.new.null_count() > 0 {
+            return self.mark_blocks(|block, valid| {
+                set_bits(valid).fold(0, |differing, row| {
+                    differing | u64::from(differ(old[block.old + row], new[block.new + row])) << row
+                })
+            });
+        }
         for run in self.runs {
             let cells = old[run.old..][..run.length].iter().zip(&new[run.new..][..run.length]);
-            let changed = &mut self.changed[run.new..][..run.length];
-            if nulls.iter().all(Option::is_none) {
-                changed.iter_mut().zip(cells).for_each(|(changed, (&a, &b))| *changed |= differ(a, b));
-                continue;
-            }
+            let changed = self.changed[run.new..][..run.length].iter_mut();
+            changed.zip(cells).for_each(|(changed, (&a, &b))| *changed |= u8::from(differ(a, b)));
+        }
+    }
+
+    /// Works 64 rows at a time. `differing` is given those that are NULL on neither side, and says which differ.
+    #[inline]
+    fn mark_blocks(self, differing: impl Fn(Run, u64) -> u64) {
+        let [old_nulls, new_nulls] = [self.old, self.new].map(|column| column.nulls());
+        for run in self.runs {
             for start in (0..run.length).step_by(64) {
-                let length = 64.min(run.length - start);
-                let valid = |side: usize, first: usize| match nulls[side] {
-                    Some(nulls) => BitChunks::new(nulls.validity(), nulls.offset() + first + start, length)
-                        .iter_padded()
-                        .next()
-                        .unwrap_or(0),
-                    None => u64::MAX >> (64 - length),
+                let block = Run { old: run.old + start, new: run.new + start, length: 64.min(run.length - start) };
+                let valid = |nulls: Option<&NullBuffer>, first: usize| {
+                    nulls.map_or(u64::MAX >> (64 - block.length), |nulls| word(nulls.inner(), first, block.length))
                 };
-                let (old_valid, new_valid) = (valid(0, run.old), valid(1, run.new));
-                set_bits(old_valid ^ new_valid).for_each(|row| changed[start + row] = true);
-                for row in set_bits(old_valid & new_valid).map(|row| start + row) {
-                    changed[row] |= differ(old[run.old + row], new[run.new + row]);
-                }
+                let (old_valid, new_valid) = (valid(old_nulls, block.old), valid(new_nulls, block.new));
+                let changed = (old_valid ^ new_valid) | differing(block, old_valid & new_valid);
+                set_bits(changed).for_each(|row| self.changed[block.new + row] = 1);
             }
         }
+    }
+
+    fn mark_flags(self, old: &BooleanBuffer, new: &BooleanBuffer) {
+        self.mark_blocks(|block, valid| {
+            (word(old, block.old, block.length) ^ word(new, block.new, block.length)) & valid
+        });
     }
 
     fn mark_views(self, old: &BinaryViewArray, new: &BinaryViewArray) {
@@ -185,9 +188,15 @@ impl Marker<'_> {
         };
         let (old_rows, new_rows) = (rows(|run| run.old), rows(|run| run.new));
         let differing = differing_cells(&take(self.old, &old_rows, None)?, &take(self.new, &new_rows, None)?)?;
-        differing.set_indices().for_each(|pair| self.changed[new_rows.value(pair) as usize] = true);
+        differing.set_indices().for_each(|pair| self.changed[new_rows.value(pair) as usize] = 1);
         Ok(())
     }
+}
+
+/// Up to 64 bits from `first`.
+#[inline]
+fn word(bits: &BooleanBuffer, first: usize, length: usize) -> u64 {
+    BitChunks::new(bits.values(), bits.offset() + first, length).iter_padded().next().unwrap_or(0)
 }
 
 #[inline]

@@ -20,14 +20,14 @@ fn cheapest_type(declared: &DataType, chunk: &ColumnChunkMetaData) -> DataType {
     match (declared, chunk.column_type()) {
         (DataType::Dictionary(_, values), _) => cheapest_type(values, chunk),
         (text, PhysicalType::BYTE_ARRAY) if text.is_string() => {
-            if is_all_dictionary(chunk) {
+            if suits_dictionary(chunk) {
                 dictionary(DataType::Utf8)
             } else {
                 DataType::Utf8View
             }
         }
         (DataType::Binary | DataType::LargeBinary | DataType::BinaryView, PhysicalType::BYTE_ARRAY) => {
-            if is_all_dictionary(chunk) {
+            if suits_dictionary(chunk) {
                 dictionary(DataType::Binary)
             } else {
                 DataType::BinaryView
@@ -39,16 +39,18 @@ fn cheapest_type(declared: &DataType, chunk: &ColumnChunkMetaData) -> DataType {
     }
 }
 
-/// Reading a plain page as a dictionary would build one, which costs more than it saves.
-fn is_all_dictionary(chunk: &ColumnChunkMetaData) -> bool {
+/// A dictionary whose entries hardly repeat costs more to copy and hash than it saves, and so does reading a
+/// plain page as one.
+fn suits_dictionary(chunk: &ColumnChunkMetaData) -> bool {
     let by_dictionary = |encoding| matches!(encoding, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);
-    chunk.dictionary_page_offset().is_some()
+    let dictionary_bytes = chunk.data_page_offset() - chunk.byte_range().0 as i64;
+    (1..=chunk.num_values()).contains(&dictionary_bytes)
         && match chunk.page_encoding_stats_mask() {
             Some(pages) => pages.encodings().all(by_dictionary),
-            // The dictionary page itself is plain, so tell by size: indices take at most 4 bytes a value.
+            // The dictionary page itself is plain, so tell by size: so few entries need at most 2 bytes a value.
             None => {
-                let indices = chunk.compressed_size() - (chunk.data_page_offset() - chunk.byte_range().0 as i64);
-                chunk.encodings().any(by_dictionary) && indices <= chunk.num_values() * 2 + 1024
+                chunk.encodings().any(by_dictionary)
+                    && chunk.compressed_size() - dictionary_bytes <= chunk.num_values() * 2 + 1024
             }
         }
 }

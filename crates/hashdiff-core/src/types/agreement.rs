@@ -25,7 +25,7 @@ pub fn common_type(
     old_is_stored: bool,
     resources: &Resources,
 ) -> Result<DataType> {
-    Meeting { old_is_stored, resources }.agree(&Values::of(old), &Values::of(new))
+    Meeting { old_is_stored, is_one_source: false, resources }.agree(&Values::of(old), &Values::of(new))
 }
 
 /// The type that holds a column of each of many sides.
@@ -41,7 +41,7 @@ pub(crate) fn united_type(columns: &[(&SideRef, usize)], resources: &Resources) 
     let mut groups = groups.into_iter().filter(|group| !group.data_type.is_null());
     let Some(mut all) = groups.next() else { return Ok(DataType::Null) };
     for group in groups {
-        all.data_type = Meeting { old_is_stored: false, resources }.agree(&all, &group)?;
+        all.data_type = Meeting { old_is_stored: false, is_one_source: true, resources }.agree(&all, &group)?;
         all.inferred &= group.inferred;
         all.columns.extend(group.columns);
     }
@@ -136,6 +136,8 @@ fn objection(check: Result<()>) -> Result<Option<Error>> {
 
 struct Meeting<'a> {
     old_is_stored: bool,
+    /// Whether the columns are only put end to end, and not compared with each other.
+    is_one_source: bool,
     resources: &'a Resources,
 }
 
@@ -271,8 +273,9 @@ impl Meeting<'_> {
         // Numbers against dates, say, are more likely the same days as a spreadsheet counts them than all changed.
         let are_akin =
             |a: Family, b: Family| a == b || (a.is_number() && b.is_number()) || a == Family::Text || b == Family::Text;
-        let may_be_text =
-            are_akin(old.family(), new.family()) && !old.family().is_nested() && !new.family().is_nested();
+        let may_be_text = (self.is_one_source || are_akin(old.family(), new.family()))
+            && !old.family().is_nested()
+            && !new.family().is_nested();
         if old.inferred && new.inferred && !self.old_is_stored && may_be_text {
             // A spelling that is ambiguous even in its own file is refused, not passed off as text.
             [old, new].iter().try_for_each(|values| values.scan(None, self.resources, |_| Ok(())))?;

@@ -74,6 +74,7 @@ fn a_diff_takes_a_type_that_holds_both_whichever_is_first() {
         ("timestamp(3): 2026-01-02", "timestamp(9): 2026-01-02", "timestamp(9)"),
         ("timestamp: 9999-12-31", "timestamp(9): 2026-01-02T12:00:00", "timestamp"),
         ("text: é", "binary: é", "text"),
+        ("csv bigint: 39814", "csv date: 2009-01-01", DIFF, "date in new"),
         ("text: 1.50", "double: 1.5", "double"),
         ("text: 007", "int: 7", "text"),
         ("date: 2026-01-02", "double: |", "date"),
@@ -83,7 +84,6 @@ fn a_diff_takes_a_type_that_holds_both_whichever_is_first() {
         ("boolean: true", "csv bigint: 1|0", "boolean"),
         ("double: 1.1", "csv text: 1.1|1.10", "double"),
         ("csv text: 007", "csv decimal(18,2): 1.50", "text"),
-        ("csv bigint: 2009", "csv date: 2009-01-01", "text"),
         ("csv bigint: 2", "csv decimal(18,2): 2.50", "decimal(21,2)"),
     ] {
         assert_eq!(meet_texts(a, b, DIFF).unwrap().0, expected, "{a} and {b}");
