@@ -74,7 +74,6 @@ fn a_diff_takes_a_type_that_holds_both_whichever_is_first() {
         ("timestamp(3): 2026-01-02", "timestamp(9): 2026-01-02", "timestamp(9)"),
         ("timestamp: 9999-12-31", "timestamp(9): 2026-01-02T12:00:00", "timestamp"),
         ("text: é", "binary: é", "text"),
-        ("csv bigint: 39814", "csv date: 2009-01-01", DIFF, "date in new"),
         ("text: 1.50", "double: 1.5", "double"),
         ("text: 007", "int: 7", "text"),
         ("date: 2026-01-02", "double: |", "date"),
@@ -127,6 +126,7 @@ fn columns_that_no_type_holds_are_refused_by_name() {
         ("double: 1.5", "csv text: 1.5|n/a", DIFF, "'n/a'"),
         ("bigint: 7", "csv text: 007", LOAD, "'007'"),
         ("date: 2026-01-02", "csv bigint: 2009", LOAD, "'2009'"),
+        ("csv bigint: 39814", "csv date: 2009-01-01", DIFF, "date in new"),
         ("text: 1.50", "double: 1.5", LOAD, "text in old"),
     ] {
         let error = meet_texts(old, new, mode).expect_err(new);
