@@ -4,6 +4,7 @@ pub mod log;
 pub mod stored;
 
 pub use log::foreign;
+pub mod compact;
 pub mod dimension;
 pub mod history;
 pub mod load;

@@ -36,6 +36,7 @@ pub use hashdiff_core::source::ReadOptions;
 pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result, Time, plural};
 #[doc(hidden)]
 pub use hashdiff_core::{catch_panic, storage::runtime as io_runtime};
+pub use hashdiff_store::compact::{CompactOptions, CompactSummary, Retention};
 pub use hashdiff_store::dimension::{Deletes, Dimension, IntegrateStatus, IntegrateSummary, Scd};
 pub use hashdiff_store::history::{Fate, History, LoadId, LoadRecord, Mode};
 pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSummary};

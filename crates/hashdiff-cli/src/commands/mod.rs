@@ -1,5 +1,6 @@
 //! The commands. Each file has one command's arguments, and prints what its job returns.
 
+mod compact;
 mod diff;
 mod integrate;
 mod load;
@@ -34,6 +35,7 @@ pub(crate) enum Command {
     Log(log::LogArgs),
     Undo(undo::UndoArgs),
     Verify(Box<verify::VerifyArgs>),
+    Compact(compact::CompactArgs),
 }
 
 impl Command {
@@ -46,6 +48,7 @@ impl Command {
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),
+            Self::Compact(args) => args.run(),
         }
     }
 }

@@ -116,6 +116,11 @@ impl Location {
             .collect())
     }
 
+    /// Like [`Self::list`], with each file's path below this folder.
+    pub fn list_with_paths(&self) -> Result<Vec<(String, File)>> {
+        Ok(self.list()?.into_iter().filter_map(|file| Some((self.relative(file.location().path())?, file))).collect())
+    }
+
     /// Whether there is any file below this folder.
     pub fn has_files(&self) -> Result<bool> {
         Ok(!self.listing(1)?.is_empty())

@@ -87,6 +87,11 @@ impl DimensionDefinition {
         Self { source: source.clone(), chosen, ..self.clone() }
     }
 
+    /// The columns that every integration reads whole.
+    pub(super) fn scanned(&self, columns: &Columns) -> Vec<usize> {
+        self.comparison(columns).key.into_iter().chain(columns.added.sk..columns.added.checksum).collect()
+    }
+
     /// The definition with what `options` say. `owner` is the source's name.
     pub(super) fn with_options(mut self, options: &IntegrateOptions, owner: &str) -> Result<Self> {
         if !options.compare.columns.is_empty() {

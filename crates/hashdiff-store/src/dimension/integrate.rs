@@ -14,6 +14,7 @@ use super::plan::Inputs;
 use super::render::change_set_schema;
 use super::write::{Writing, Written};
 use super::{Deletes, Dimension, IntegrateOptions};
+use crate::compact::with_upkeep;
 use crate::history::History;
 use crate::stored::StoredSchema;
 
@@ -201,7 +202,9 @@ impl Integration<'_> {
         if !is_up_to_date {
             state.last_output = output_url;
         }
-        match dimension.commit(written) {
+        dimension.columns = columns;
+        dimension.replace_files(written)?;
+        match with_upkeep(dimension, |dimension| dimension.table.commit("integrate", true)) {
             Err(error) if !is_up_to_date => Err(self.withdraw_output(error)),
             outcome => outcome.map(|()| summary),
         }
@@ -237,13 +240,13 @@ impl Dimension {
         (0..files.len()).filter(is_needed).collect()
     }
 
-    fn commit(mut self, written: Written) -> Result<()> {
+    pub(super) fn replace_files(&mut self, written: Written) -> Result<()> {
         let (data, settled_files) = (&mut self.table.data, &mut self.table.state.settled_files);
         data.remove(&written.replaced)?;
         let paths = data.files().iter().map(|file| file.path.clone());
         *settled_files = paths.filter(|path| settled_files.contains(path)).collect();
         settled_files.extend(written.settled.iter().map(|file| file.path.clone()));
         data.extend(written.settled.into_iter().chain(written.working));
-        self.table.commit("integrate", true)
+        Ok(())
     }
 }

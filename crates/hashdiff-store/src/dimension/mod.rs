@@ -9,6 +9,7 @@
 //! One fold serves every case. If the history has only been added to, it starts from the stored versions and takes
 //! the new loads. Otherwise it starts from nothing and takes them all. Either way only what differs is edited.
 
+mod compact;
 mod definition;
 mod donors;
 mod feed;

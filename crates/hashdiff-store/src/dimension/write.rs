@@ -164,8 +164,7 @@ struct Writers<'a> {
 impl<'a> Writers<'a> {
     fn new(data: &'a FileSet, plan: &Plan<'_>, rows: u64) -> Result<Self> {
         let (columns, resources) = (plan.inputs.columns, plan.inputs.resources);
-        let mut scanned = plan.inputs.definition.comparison(columns).key;
-        scanned.extend(columns.added.sk..columns.added.checksum);
+        let scanned = plan.inputs.definition.scanned(columns);
         let count = (rows / (BATCHES_FOR_A_FILE * resources.batch_rows() as u64)).clamp(1, resources.threads() as u64);
         let working = (0..count).map(|_| data.writer(&scanned)).collect::<Result<_>>()?;
         Ok(Self { data, working, settled: data.writer(&scanned)? })

@@ -1,5 +1,6 @@
 //! A history: every change that its loads have brought, in Persistent Staging.
 
+mod compact;
 mod echoes;
 mod index;
 mod record;
@@ -37,10 +38,17 @@ pub struct HistoryState {
     pub(crate) restatements: u64,
     pub(crate) echoes: Vec<FileRecord>,
     pub(crate) index: Option<String>,
+    /// The superseded rows that loads have had to skip since they were last moved away from the live ones.
+    #[serde(default)]
+    skipped: u64,
 }
 
 impl State for HistoryState {
     const KIND: &'static str = "history";
+
+    fn private_files(&self) -> Vec<&str> {
+        self.echoes.iter().map(|file| file.path.as_str()).chain(self.index.as_deref()).collect()
+    }
 }
 
 /// The places of the columns that a history adds after the user's.
@@ -108,7 +116,14 @@ impl History {
 
     pub(crate) fn create(location: &Location, definition: Definition, resources: &Resources) -> Result<Self> {
         let schema = schema_for(&definition);
-        let state = HistoryState { definition, loads: Vec::new(), restatements: 0, echoes: Vec::new(), index: None };
+        let state = HistoryState {
+            definition,
+            loads: Vec::new(),
+            restatements: 0,
+            echoes: Vec::new(),
+            index: None,
+            skipped: 0,
+        };
         Ok(Self { table: Table::create(location, schema, state, resources)?, liveness: OnceLock::new() })
     }
 

@@ -80,10 +80,7 @@ impl Appender {
         stay: &BooleanBuffer,
         live: &BooleanBuffer,
     ) -> Result<()> {
-        let spans = data.spans();
-        let of_files =
-            |bits: &BooleanBuffer| joined(&files.iter().map(|&file| spans.slice(file, bits)).collect::<Vec<_>>());
-        let (stay, live) = (of_files(stay), of_files(live));
+        let (stay, live) = (data.bits_of(files, stay), data.bits_of(files, live));
         let live = stay.set_indices().map(|row| live.value(row)).collect();
         self.copy(history, &(Arc::new(Selected::new(data.side_of(files)?, stay)) as SideRef), &live, Ok)
     }

@@ -177,7 +177,7 @@ impl Load<'_> {
             }
         };
         if !options.dry_run && (status != LoadStatus::Repeated || is_redefined) {
-            history.commit("load", true)?;
+            history.commit_load()?;
         }
         Ok(summary(load_id, status, counts, evolution.rewrites))
     }

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 pub use commit::{Bounds, Commit, Committed, NewFile};
 
-const LOG_FOLDER: &str = "_delta_log";
+pub(crate) const LOG_FOLDER: &str = "_delta_log";
 
 /// The reader features that ask nothing of us, or whose use is looked for separately.
 const READ_FEATURES: [&str; 10] = [
@@ -61,9 +61,19 @@ impl Log {
         if !has_log(location)? {
             return Ok(None);
         }
+        Self::load(location, None)
+    }
+
+    /// An earlier version of a table.
+    pub(crate) fn open_version(location: &Location, version: u64) -> Result<Self> {
+        let missing = || Error::new(ErrorKind::NotFound, format!("{location} has no version {version}"));
+        Self::load(location, Some(version))?.ok_or_else(missing)
+    }
+
+    fn load(location: &Location, version: Option<u64>) -> Result<Option<Self>> {
         let store = log_store(location)?;
         let loaded = run(location, async {
-            let snapshot = match EagerSnapshot::try_new(&store, None).await {
+            let snapshot = match EagerSnapshot::try_new(&store, version).await {
                 Err(DeltaTableError::NotATable(_)) => return Ok(None),
                 other => other?,
             };
@@ -168,6 +178,11 @@ fn log_store(location: &Location) -> Result<LogStoreRef> {
 
 fn entry_location(location: &Location, version: u64) -> Location {
     location.child(&format!("{LOG_FOLDER}/{version:020}.json"))
+}
+
+/// The version whose log entry is at this path below a table's folder.
+pub(crate) fn entry_version(path: &str) -> Option<u64> {
+    path.strip_prefix(LOG_FOLDER)?.strip_prefix('/')?.strip_suffix(".json")?.parse().ok()
 }
 
 fn read_entry(location: &Location, version: u64) -> Result<Option<bytes::Bytes>> {

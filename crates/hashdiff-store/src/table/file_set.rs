@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use hashdiff_core::Result;
 use hashdiff_core::parquet::{ParquetWriter, RowGroup, WrittenFile};
-use hashdiff_core::side::{Parts, Rows, Side, SideRef, chain};
+use hashdiff_core::side::{Parts, Rows, Selected, Side, SideRef, chain, joined};
 use serde::{Deserialize, Serialize};
 
 use super::Folder;
@@ -27,7 +28,7 @@ pub struct FileRecord {
 impl FileRecord {
     /// The version of the table that the file was written for, unless another tool wrote it.
     pub fn version(&self) -> Option<u64> {
-        self.xxh3.as_ref().and(self.path.rsplit('-').nth(1))?.parse().ok()
+        super::folder::version_in(&self.path)
     }
 }
 
@@ -96,6 +97,26 @@ impl FileSet {
         let scanned = scanned.iter().flat_map(|&column| self.schema.file_columns(column)).collect();
         let writer = ParquetWriter::rolling(next, self.schema.file_schema().clone())?.with_scanned_columns(scanned);
         Ok(FileSetWriter { writer, schema: self.schema.clone(), folder: self.folder.clone() })
+    }
+
+    /// A set bit for each row.
+    pub(crate) fn every_row(&self) -> BooleanBuffer {
+        BooleanBuffer::new_set(self.spans().total_rows() as usize)
+    }
+
+    /// The share of some files in a bitmap over all rows.
+    pub(crate) fn bits_of(&self, files: &[usize], bits: &BooleanBuffer) -> BooleanBuffer {
+        let spans = self.spans();
+        joined(&files.iter().map(|&file| spans.slice(file, bits)).collect::<Vec<_>>())
+    }
+
+    /// Writes the rows of some files to new ones, but for those that are not to `stay`.
+    pub(crate) fn copy(&self, files: &[usize], stay: &BooleanBuffer, scanned: &[usize]) -> Result<Vec<FileRecord>> {
+        let rows: SideRef = Arc::new(Selected::new(self.side_of(files)?, self.bits_of(files, stay)));
+        let (writer, resources) = (self.writer(scanned)?, self.folder.resources());
+        let copy_part = |part| rows.read(part, &rows.all_columns(), resources, |_, rows| writer.write(&rows));
+        rows.each_part("rewriting", resources, copy_part)?;
+        writer.finish()
     }
 
     /// Adds files at the end.

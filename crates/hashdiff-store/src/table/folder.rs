@@ -10,23 +10,42 @@ use hashdiff_core::{Error, ErrorKind, Resources, Result};
 use parking_lot::Mutex;
 
 use super::FileRecord;
+use crate::log::LOG_FOLDER;
 
 /// The folder of files that only hashdiff reads. Delta's VACUUM skips names that start with `_`.
 pub const PRIVATE: &str = "_hashdiff";
 const VERSION_DIGITS: usize = 8;
 
+/// The version that a file was written for, if its path is one that [`Folder::new_path`] gives.
+pub(crate) fn version_in(path: &str) -> Option<u64> {
+    let (stem, extension) = path.rsplit_once('.')?;
+    let (stem, id) = stem.rsplit_once('-')?;
+    let (kind, version) = stem.rsplit_once('-')?;
+    let private = kind.strip_prefix(PRIVATE);
+    let is_known = (kind, extension) == ("part", "parquet")
+        || matches!(
+            (private, extension),
+            (Some("/manifest"), "json") | (Some("/index"), "bin") | (Some("/echoes"), "parquet")
+        );
+    let is_ours = is_known && version.len() >= VERSION_DIGITS && id.len() == 32 && uuid::Uuid::try_parse(id).is_ok();
+    version.parse().ok().filter(|_| is_ours)
+}
+
+/// Whether a file is one that a step keeps only while it runs.
+pub(super) fn is_temporary(path: &str) -> bool {
+    let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
+    let is_staged = name.starts_with(".hashdiff-") && name.ends_with(".tmp");
+    is_staged && ["", PRIVATE, LOG_FOLDER].contains(&folder) || folder == PRIVATE && name.starts_with("probe-")
+}
+
 /// Refuses a place that holds anything but hidden files and the leavings of an unfinished first commit, because
 /// tidying a Delta table removes the files that its log does not list.
 pub(super) fn check_is_free(location: &Location, kind: &str) -> Result<()> {
-    let is_ours = |path: &String| {
-        let version = path.strip_prefix("part-").and_then(|rest| rest.split_once('-')).map(|(version, _)| version);
-        path.starts_with(['_', '.']) || version.is_some_and(|version| version.len() == VERSION_DIGITS)
-    };
+    let is_ours = |path: &String| path.starts_with(['_', '.']) || version_in(path).is_some();
     let problem = if location.file()?.is_some() {
         "is a file".to_owned()
     } else {
-        let files = location.list()?;
-        match files.iter().filter_map(|file| location.relative(file.location().path())).find(|path| !is_ours(path)) {
+        match location.list_with_paths()?.into_iter().map(|(path, _)| path).find(|path| !is_ours(path)) {
             Some(path) => format!("holds other files, such as {path}"),
             None => return Ok(()),
         }

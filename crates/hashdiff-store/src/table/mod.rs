@@ -5,6 +5,7 @@
 
 mod file_set;
 mod folder;
+mod sweep;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -32,6 +33,11 @@ const MANIFEST_PROPERTY: &str = "hashdiff.manifest";
 pub trait State: Serialize + DeserializeOwned {
     /// What the kind is called, such as `history`.
     const KIND: &'static str;
+
+    /// The paths of the files that it refers to.
+    fn private_files(&self) -> Vec<&str> {
+        Vec::new()
+    }
 }
 
 /// The kind of hashdiff table that a Delta table is, if it is one.
@@ -83,7 +89,17 @@ impl<S: State> Table<S> {
 
     /// The table whose log is `log`.
     pub fn open(location: &Location, log: Log, resources: &Resources) -> Result<Self> {
-        let path = Self::manifest_path(location, &log)?;
+        let manifest = Self::read_manifest(location, &log)?;
+        let files = reconcile_files(location, &log, manifest.files, manifest.version)?;
+        let folder = Arc::new(Folder::new(location, log.version() + 1, resources));
+        let schema = StoredSchema::from_delta(log.schema()).map_err(|error| error.context(location))?;
+        let mut data = FileSet::new(&folder, "part-", Arc::new(schema), files);
+        data.count_adopted_rows()?;
+        Ok(Self { state: manifest.state, data, folder, id: manifest.id, log: Some(log) })
+    }
+
+    fn read_manifest(location: &Location, log: &Log) -> Result<Manifest<S>> {
+        let path = Self::manifest_path(location, log)?;
         let damaged = |cause: &dyn std::fmt::Display| {
             Error::new(ErrorKind::Corrupt, format!("{} is damaged: {cause}", location.child(path)))
         };
@@ -95,13 +111,7 @@ impl<S: State> Table<S> {
         if sealed.xxh3 != seal_of(sealed.manifest.get()) {
             return Err(damaged(&"it does not match its hash"));
         }
-        let manifest: Manifest<S> = serde_json::from_str(sealed.manifest.get()).map_err(|error| damaged(&error))?;
-        let files = reconcile_files(location, &log, manifest.files, manifest.version)?;
-        let folder = Arc::new(Folder::new(location, log.version() + 1, resources));
-        let schema = StoredSchema::from_delta(log.schema()).map_err(|error| error.context(location))?;
-        let mut data = FileSet::new(&folder, "part-", Arc::new(schema), files);
-        data.count_adopted_rows()?;
-        Ok(Self { state: manifest.state, data, folder, id: manifest.id, log: Some(log) })
+        serde_json::from_str(sealed.manifest.get()).map_err(|error| damaged(&error))
     }
 
     fn manifest_path<'a>(location: &Location, log: &'a Log) -> Result<&'a str> {
@@ -134,6 +144,11 @@ impl<S: State> Table<S> {
         self.log.as_ref()
     }
 
+    /// The version that committing it makes.
+    pub fn next_version(&self) -> u64 {
+        self.log.as_ref().map_or(0, |log| log.version() + 1)
+    }
+
     /// The path of the manifest that this version was read from.
     pub fn manifest(&self) -> Option<&str> {
         self.log.as_ref()?.property(MANIFEST_PROPERTY)
@@ -143,7 +158,7 @@ impl<S: State> Table<S> {
     /// rows only moved between files.
     pub fn commit(self, operation: &str, changes_rows: bool) -> Result<()> {
         self.folder.resources().check_cancelled()?;
-        let version = self.log.as_ref().map_or(0, |log| log.version() + 1);
+        let version = self.next_version();
         let manifest = Manifest { id: self.id, version, files: self.data.files().to_vec(), state: self.state };
         let text = serde_json::value::to_raw_value(&manifest)?;
         let path = self.folder.new_path(&format!("{PRIVATE}/manifest-"), "json");

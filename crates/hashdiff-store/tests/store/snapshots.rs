@@ -26,9 +26,14 @@ fn a_first_load_with_a_repeated_key_creates_nothing() {
 fn a_first_load_accepts_what_an_unfinished_one_left_but_no_other_files() {
     let warehouse = Warehouse::new();
     let put = |path: &str| warehouse.location.child(path).write("").unwrap();
-    ["part-00000000-0a.parquet", "_hashdiff/index-00000000-0b.bin", ".keep", "part-00000-0c.parquet"]
-        .into_iter()
-        .for_each(put);
+    [
+        "part-00000000-0123456789abcdef0123456789abcdef.parquet",
+        "_hashdiff/index-00000000-0b.bin",
+        ".keep",
+        "part-00000-0c.parquet",
+    ]
+    .into_iter()
+    .for_each(put);
     warehouse.refuses("id;1", "@1", &["other files, such as part-00000-0c.parquet"]);
     warehouse.location.child("part-00000-0c.parquet").delete().unwrap();
     warehouse.loads("id;1", "@1", "loaded 1 0 0");

@@ -3,6 +3,7 @@
 //! Inside an async task, use the functions at the crate's root, or `spawn_blocking`.
 
 mod backfill;
+mod compact;
 mod diff;
 mod integrate;
 mod load;
@@ -13,6 +14,7 @@ mod run;
 mod verify;
 
 pub use backfill::{BackfillSummary, backfill};
+pub use compact::compact;
 pub use diff::{DiffJob, DiffOptions};
 pub use integrate::{IntegrateOptions, integrate, integrate_opened};
 pub use load::{LoadOptions, load, load_opened, undo};
