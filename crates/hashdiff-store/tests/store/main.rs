@@ -5,6 +5,7 @@
 mod commits;
 mod compaction;
 mod dimensions;
+mod faults;
 mod feeds;
 mod foreign_tables;
 mod late_data;
