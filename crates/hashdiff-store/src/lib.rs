@@ -6,6 +6,7 @@ pub mod stored;
 pub use log::foreign;
 pub mod compact;
 pub mod dimension;
+pub mod erase;
 pub mod history;
 pub mod load;
 pub mod table;

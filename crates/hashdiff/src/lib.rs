@@ -38,6 +38,7 @@ pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result,
 pub use hashdiff_core::{catch_panic, storage::runtime as io_runtime};
 pub use hashdiff_store::compact::{CompactOptions, CompactSummary, Retention};
 pub use hashdiff_store::dimension::{Deletes, Dimension, IntegrateStatus, IntegrateSummary, Scd};
+pub use hashdiff_store::erase::{EraseOptions, EraseSummary, ErasedRows};
 pub use hashdiff_store::history::{Fate, History, LoadId, LoadRecord, Mode};
 pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSummary};
 pub use hashdiff_store::verify::{Check, Finding, Verification};

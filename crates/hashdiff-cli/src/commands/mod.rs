@@ -2,6 +2,7 @@
 
 mod compact;
 mod diff;
+mod erase;
 mod integrate;
 mod load;
 mod log;
@@ -36,6 +37,7 @@ pub(crate) enum Command {
     Undo(undo::UndoArgs),
     Verify(Box<verify::VerifyArgs>),
     Compact(compact::CompactArgs),
+    Erase(erase::EraseArgs),
 }
 
 impl Command {
@@ -49,6 +51,7 @@ impl Command {
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),
             Self::Compact(args) => args.run(),
+            Self::Erase(args) => args.run(),
         }
     }
 }

@@ -132,8 +132,12 @@ impl Dimension {
 
     /// The names of the key's columns.
     pub fn key_names(&self) -> Vec<String> {
-        let key = self.columns.with(&[Tracking::Key]).into_iter();
-        key.map(|column| self.columns.schema.field(column).name().clone()).collect()
+        self.key().into_iter().map(|column| self.columns.schema.field(column).name().clone()).collect()
+    }
+
+    /// The places of the key's columns in [`Self::rows`].
+    pub(crate) fn key(&self) -> Vec<usize> {
+        self.columns.with(&[Tracking::Key])
     }
 
     /// The places of the added columns in [`Self::rows`].

@@ -281,7 +281,7 @@ impl Fitted<'_> {
 
 /// Which of `rows`, whose leading columns are the history's, a `--where` is true of. A column also goes by its
 /// former names, which older loads used.
-fn in_scope(
+pub(crate) fn in_scope(
     history: &History,
     rows: &SideRef,
     sql: &str,

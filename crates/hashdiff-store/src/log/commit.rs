@@ -22,6 +22,8 @@ use crate::stored::StoredSchema;
 
 /// Opening a table reads every commit since the last checkpoint.
 const CHECKPOINT_INTERVAL: u64 = 10;
+/// How our entries start to name their writer.
+pub(super) const ENGINE: &str = "hashdiff/";
 const STATISTICS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
 const NAIVE_TIMESTAMPS: &str = "timestampNtz";
 
@@ -123,7 +125,7 @@ fn create(file: &Location, text: String) -> Result<()> {
     block_on(put).map(drop).map_err(|error| error.context(file))
 }
 
-fn checkpoint(location: &Location, version: u64) -> Result<()> {
+pub(super) fn checkpoint(location: &Location, version: u64) -> Result<()> {
     let mut table = DeltaTable::new(log_store(location)?);
     run(location, async {
         table.load_version(version).await?;
@@ -178,7 +180,7 @@ impl Commit<'_> {
             "operationParameters": {},
             "readVersion": base.map(Log::version),
             "isBlindAppend": false,
-            "engineInfo": concat!("hashdiff/", env!("CARGO_PKG_VERSION")),
+            "engineInfo": format!("{ENGINE}{}", env!("CARGO_PKG_VERSION")),
             "txnId": id,
         }})];
         actions.extend(self.protocol(base)?.map(|protocol| json!({ "protocol": protocol })));

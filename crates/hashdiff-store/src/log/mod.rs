@@ -2,6 +2,7 @@
 
 mod commit;
 pub mod foreign;
+mod scrub;
 
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;

@@ -17,6 +17,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use file_set::{FileRecord, FileSet, FileSetWriter};
+pub(crate) use folder::version_in;
 pub use folder::{Folder, PRIVATE};
 
 use crate::log::{Commit, Committed, Log, NewFile};
@@ -225,4 +226,18 @@ fn reconcile_files(location: &Location, log: &Log, mut ours: Vec<FileRecord>, ve
     let adopted = log.files().iter().filter(|file| !known.contains(&file.path));
     ours.extend(adopted.map(|file| FileRecord { path: file.path.clone(), size: file.size, rows: 0, xxh3: None }));
     Ok(ours)
+}
+
+/// How often a writer starts again after another has committed first.
+const ATTEMPTS: u32 = 12;
+
+/// Runs a step that opens a table and commits to it, again from the start whenever it loses to another writer.
+pub fn retrying<T>(resources: &Resources, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match step() {
+            Err(error) if error.kind() == ErrorKind::Conflict => resources.check_cancelled()?,
+            outcome => return outcome,
+        }
+    }
+    step()
 }

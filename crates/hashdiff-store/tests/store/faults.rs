@@ -15,6 +15,7 @@ use object_store::path::Path;
 use object_store::*;
 use parking_lot::Mutex;
 
+use crate::erasure::{contains, erases};
 use crate::plain_tables::{read_side, shown};
 use crate::warehouse::{Equality, Warehouse};
 
@@ -254,4 +255,17 @@ fn a_compaction() {
     site.integrate().unwrap();
     site.survives(|site| site.compact(&site.warehouse.location));
     site.survives(|site| site.compact(&site.dimension));
+}
+
+#[test]
+fn an_erasure() {
+    const SECRET: &str = "Jk4vB8";
+    let site = Site::on(InMemory::new());
+    site.load(&format!("id,v;1,{SECRET};2,b"), "@1").and_then(|()| site.integrate()).unwrap();
+    site.survives(|site| {
+        erases(&site.warehouse, &format!("v={SECRET}"), false)?;
+        let read = |file: &ObjectMeta| block_on(async { site.store.0.get(&file.location).await?.bytes().await });
+        assert!(!site.files().iter().any(|file| contains(&read(file).unwrap(), SECRET)));
+        Ok(())
+    });
 }

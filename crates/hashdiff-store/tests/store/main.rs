@@ -5,6 +5,7 @@
 mod commits;
 mod compaction;
 mod dimensions;
+mod erasure;
 mod faults;
 mod feeds;
 mod foreign_tables;

@@ -5,6 +5,7 @@
 mod backfill;
 mod compact;
 mod diff;
+mod erase;
 mod integrate;
 mod load;
 mod open;
@@ -16,6 +17,7 @@ mod verify;
 pub use backfill::{BackfillSummary, backfill};
 pub use compact::compact;
 pub use diff::{DiffJob, DiffOptions};
+pub use erase::erase;
 pub use integrate::{IntegrateOptions, integrate, integrate_opened};
 pub use load::{LoadOptions, load, load_opened, undo};
 pub(crate) use open::open_table;
@@ -27,18 +29,4 @@ pub use run::{
 };
 pub use verify::{VerifyOptions, verify};
 
-use hashdiff_core::{ErrorKind, Resources, Result};
-
-/// How often a writer starts again after another has committed first.
-const ATTEMPTS: u32 = 12;
-
-/// Runs a step that opens a table and commits to it, again from the start whenever it loses to another writer.
-pub(crate) fn retrying<T>(resources: &Resources, mut step: impl FnMut() -> Result<T>) -> Result<T> {
-    for _ in 1..ATTEMPTS {
-        match step() {
-            Err(error) if error.kind() == ErrorKind::Conflict => resources.check_cancelled()?,
-            outcome => return outcome,
-        }
-    }
-    step()
-}
+pub(crate) use hashdiff_store::table::retrying;

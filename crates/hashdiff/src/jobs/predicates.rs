@@ -30,7 +30,7 @@ static STATE: LazyLock<SessionState> = LazyLock::new(|| SessionStateBuilder::new
 pub struct SqlPredicates<'a>(pub &'a Resources);
 
 /// The condition with every column's name folded, and those names.
-fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
+pub(super) fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
     let parsed = Parser::new(&GenericDialect).try_with_sql(sql).and_then(|mut parser| {
         let condition = parser.parse_expr()?;
         parser.expect_token(&Token::EOF).map(|_| condition)
