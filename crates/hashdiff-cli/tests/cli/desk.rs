@@ -36,14 +36,20 @@ impl Desk {
         paths
     }
 
-    /// The exit status, standard output and standard error. Backticks hold an argument together.
-    pub fn run(&self, line: &str) -> (i32, String, String) {
+    /// The program with these arguments. Backticks hold one together.
+    pub fn command(&self, line: &str) -> Command {
         let arguments = line.split('`').enumerate().flat_map(|(at, text)| match at % 2 {
             0 => text.split_whitespace().collect(),
             _ => vec![text],
         });
-        let output =
-            Command::new(env!("CARGO_BIN_EXE_hashdiff")).current_dir(&self.0).args(arguments).output().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_hashdiff"));
+        command.current_dir(&self.0).args(arguments);
+        command
+    }
+
+    /// The exit status, standard output and standard error.
+    pub fn run(&self, line: &str) -> (i32, String, String) {
+        let output = self.command(line).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         (output.status.code().unwrap(), text(output.stdout), text(output.stderr))
     }

@@ -2,7 +2,10 @@
 #![cfg(test)]
 
 mod bad_input;
+mod crashes;
 mod desk;
+mod erasure;
 mod loading;
+mod s3;
 mod shell;
 mod warehouse;
