@@ -5,6 +5,7 @@ mod layouts;
 mod pages;
 mod patch;
 mod reader;
+mod sampling;
 mod writer;
 
 pub use patch::{Patch, RowGroup};

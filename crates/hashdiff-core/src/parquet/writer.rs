@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, SchemaRef};
-use hashdiff_checksum::{Algorithm, ColumnId, RowHasher};
 use parking_lot::Mutex;
 use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::arrow::{ArrowSchemaConverter, add_encoded_arrow_schema_to_metadata};
@@ -14,18 +13,19 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::SchemaDescriptor;
 
+use super::sampling::{SAMPLE_ROWS, Texture};
 use crate::side::{Rows, conform};
 use crate::storage::{Location, Upload};
 use crate::{Error, ErrorKind, Result, system};
 
 const GROUP_ROWS: usize = 1 << 17;
 const GROUP_BYTES: usize = 48 << 20;
-/// Short batches wait until there are this many rows, which also tell whether a dictionary will pay.
-const SAMPLE_ROWS: usize = 1024;
+/// Short batches wait until they make a good sample, or take this much memory.
 const BATCH_BYTES: usize = 8 << 20;
 /// A table's scattered rows are fetched a page at a time, so its pages are short.
 const TABLE_PAGE_BYTES: usize = 4 << 10;
 const ROWS_BETWEEN_PAGE_CHECKS: usize = 128;
+const SNAPPY_BLOCK_BYTES: usize = 64 << 10;
 const TABLE_FILE_BYTES: usize = 256 << 20;
 
 /// What a file is for, which decides its pages.
@@ -249,14 +249,16 @@ impl ParquetWriter {
         &self,
         samples: impl Iterator<Item = (usize, &'a ArrayRef)>,
     ) -> Result<Vec<ArrowColumnWriter>> {
-        let mut repetitive = vec![true; self.schema.fields().len()];
+        let page_bytes = if self.layout == Layout::Table { TABLE_PAGE_BYTES } else { SNAPPY_BLOCK_BYTES };
+        let mut textures = vec![Texture::Repetitive; self.schema.fields().len()];
         for (column, sample) in samples {
-            repetitive[column] = is_repetitive(sample)?;
+            textures[column] = Texture::of(sample, page_bytes)?;
         }
         let mut properties = self.properties();
         for (leaf, descriptor) in self.descriptor.columns().iter().enumerate() {
             let (column, path) = (self.descriptor.get_column_root_idx(leaf), descriptor.path());
-            properties = properties.set_column_dictionary_enabled(path.clone(), repetitive[column]);
+            properties =
+                properties.set_column_dictionary_enabled(path.clone(), textures[column] == Texture::Repetitive);
             let is_integer = matches!(descriptor.physical_type(), PhysicalType::INT32 | PhysicalType::INT64);
             // Packing integers takes a third of the time that a dictionary of them does.
             let is_packed = is_integer && self.layout == Layout::Table;
@@ -267,7 +269,7 @@ impl ParquetWriter {
                     .set_column_data_page_size_limit(path.clone(), TABLE_PAGE_BYTES / 2);
             }
             let is_checksum = self.schema.field(column).name() == system::CHECKSUM;
-            if is_packed || is_checksum || self.scanned.contains(&column) {
+            if is_packed || textures[column] == Texture::Dense || self.scanned.contains(&column) {
                 properties = properties.set_column_compression(path.clone(), Compression::UNCOMPRESSED);
             }
             if self.scanned.contains(&column) && !is_checksum {
@@ -297,19 +299,4 @@ impl Files {
         });
         Ok(())
     }
-}
-
-/// Whether enough of a sample's values repeat for a dictionary to repay the time it takes to build.
-fn is_repetitive(sample: &ArrayRef) -> Result<bool> {
-    if sample.data_type().is_nested() || sample.data_type() == &DataType::Boolean {
-        return Ok(true);
-    }
-    let sample = sample.slice(0, sample.len().min(SAMPLE_ROWS));
-    let identities =
-        RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).identities(std::slice::from_ref(&sample), sample.len())?;
-    let mut distinct: Vec<u64> = identities.into_iter().map(|identity| identity as u64).collect();
-    distinct.sort_unstable();
-    distinct.dedup();
-    // A thousand draws from 8,000 values repeat about this often.
-    Ok(distinct.len() * 100 <= (sample.len() - sample.logical_null_count()) * 94 + 100)
 }
