@@ -24,7 +24,7 @@ use crate::compact::{Compactable, remove};
 use crate::dimension::Dimension;
 use crate::history::{Fate, History};
 use crate::load::{Predicates, in_scope};
-use crate::table::{FileSet, retrying, version_in};
+use crate::table::{FileSet, is_temporary, retrying, version_in};
 
 const EXAMPLES: usize = 10;
 
@@ -119,11 +119,12 @@ pub fn erase(
 
 /// The registered dimensions that still follow `history`.
 fn followers(history: &History, notes: &mut Vec<String>) -> Result<Vec<Dimension>> {
+    let is_unfinished = |path: &str| version_in(path).is_some() || is_temporary(path);
     let mut dimensions = Vec::new();
     for registration in history.dimensions()? {
         let location = Location::from_url(&registration.url, history.resources())?;
         let dimension = match Dimension::open_if_exists(&location, history.resources()) {
-            Ok(None) if location.list_with_paths()?.iter().any(|(path, _)| version_in(path).is_some()) => {
+            Ok(None) if location.list_with_paths()?.iter().any(|(path, _)| is_unfinished(path)) => {
                 // Removing them could ruin a first integration that is still running.
                 let message = format!("{location} holds the files of an integration that has not finished");
                 return Err(Error::new(ErrorKind::InvalidOption, message)

@@ -32,7 +32,7 @@ pub(crate) fn version_in(path: &str) -> Option<u64> {
 }
 
 /// Whether a file is one that a step keeps only while it runs.
-pub(super) fn is_temporary(path: &str) -> bool {
+pub(crate) fn is_temporary(path: &str) -> bool {
     let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
     let is_staged = name.starts_with(".hashdiff-") && name.ends_with(".tmp");
     is_staged && ["", PRIVATE, LOG_FOLDER].contains(&folder) || folder == PRIVATE && name.starts_with("probe-")

@@ -17,8 +17,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 pub use file_set::{FileRecord, FileSet, FileSetWriter};
-pub(crate) use folder::version_in;
 pub use folder::{Folder, PRIVATE};
+pub(crate) use folder::{is_temporary, version_in};
 
 use crate::log::{Commit, Committed, Log, NewFile};
 use crate::stored::StoredSchema;

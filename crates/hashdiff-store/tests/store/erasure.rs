@@ -120,6 +120,9 @@ fn a_dimension_that_is_gone_is_noted_and_an_unfinished_one_refused() {
     let folder = mart.location.url().to_file_path().unwrap();
     std::fs::remove_dir_all(folder.join("_delta_log")).unwrap();
     assert!(erases(&warehouse, "id=1", false).unwrap_err().message().contains("has not finished"));
+    std::fs::remove_dir_all(&folder).unwrap();
+    mart.location.child(".hashdiff-a.tmp").write("1,a").unwrap();
+    assert!(erases(&warehouse, "id=1", false).unwrap_err().message().contains("has not finished"));
     warehouse.holds("1|a[1,) 2|b[1,)");
     std::fs::remove_dir_all(folder).unwrap();
     assert!(erases(&warehouse, "id=1", false).unwrap().notes[0].contains("is gone"));
