@@ -8,6 +8,7 @@ pub mod diff;
 mod error;
 pub mod output;
 pub mod parquet;
+pub mod reconcile;
 mod resources;
 pub mod side;
 pub mod source;

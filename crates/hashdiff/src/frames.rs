@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::prelude::{DataFrame, SessionContext};
+use hashdiff_core::reconcile::{DigestSummary, SiteOptions};
 use hashdiff_core::{Resources, Result};
 use hashdiff_store::dimension::IntegrateSummary;
 use hashdiff_store::load::LoadSummary;
 
 use crate::exec::{DiffTable, Operand, blocking, resources_of, spool};
 use crate::from_engine;
-use crate::jobs::{self, DiffOptions, IntegrateOptions, LoadOptions, OpenSource};
+use crate::jobs::{self, DiffOptions, IntegrateOptions, LoadOptions, OpenSource, ReconcileJob, ReconcileOptions};
 
 /// Where rows come from.
 #[derive(Clone, Debug)]
@@ -61,6 +62,22 @@ pub(crate) fn diff_table(old: Source, new: Source, options: DiffOptions, resourc
     let opened = if let Operand::Source(old) = &old { Some(old) } else { None };
     let new = operand(new, options.key_names(opened))?;
     DiffTable::new(old, new, options, resources)
+}
+
+/// The change set that would make copy `a` equal to copy `b`, found without moving the rows that agree.
+///
+/// The sites are compared before this returns. [`ReconcileJob`] also gives the counts, and takes digests.
+pub async fn reconcile(ctx: &SessionContext, a: &str, b: &str, options: ReconcileOptions) -> Result<DataFrame> {
+    let (a, b) = (a.to_owned(), b.to_owned());
+    let plan = move |resources: &_| ReconcileJob::open(&a, &b, &options, resources)?.table(resources);
+    let table = blocking(&resources_of(&ctx.task_ctx()), plan).await?;
+    ctx.read_table(Arc::new(table)).map_err(from_engine)
+}
+
+/// Writes a small file that stands in for `source` in a [`ReconcileJob`].
+pub async fn digest(ctx: &SessionContext, source: &str, output: &str, options: SiteOptions) -> Result<DigestSummary> {
+    let (source, output) = (source.to_owned(), output.to_owned());
+    blocking(&resources_of(&ctx.task_ctx()), move |resources| jobs::digest(&source, &output, &options, resources)).await
 }
 
 /// Lands a source's changes and adds them to the history at `into`, which is made if there is none.

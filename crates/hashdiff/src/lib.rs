@@ -28,10 +28,11 @@ mod sql;
 
 pub use datafusion;
 pub use error::{from_engine, to_engine, usage_error};
-pub use frames::{Source, diff, integrate, load};
+pub use frames::{Source, diff, digest, integrate, load, reconcile};
 pub use hashdiff_checksum::Algorithm;
 pub use hashdiff_core::definition::{Assignment, CompareOptions, Definition, Names};
 pub use hashdiff_core::diff::{Change, Counts, Emit};
+pub use hashdiff_core::reconcile::{DigestSummary, SiteOptions};
 pub use hashdiff_core::source::ReadOptions;
 pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result, Time, plural};
 #[doc(hidden)]
@@ -44,4 +45,5 @@ pub use hashdiff_store::load::{Bound, Guards, LoadStatus, LoadSummary, UndoSumma
 pub use hashdiff_store::verify::{Check, Finding, Verification};
 pub use jobs::VerifyOptions;
 pub use jobs::{DiffOptions, IntegrateOptions, LoadOptions};
+pub use jobs::{ReconcileOptions, ReconcileSummary};
 pub use sql::{register, sql, sql_routines};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{RunArgs, Verdict};
 use crate::console::{self, ADDED, CHANGED, FAINT, REMOVED, STRONG};
 
-const SAMPLE_ROWS: usize = 5;
+pub(super) const SAMPLE_ROWS: usize = 5;
 /// Columns in which the sample has no change are left out beyond this many.
 const SAMPLE_COLUMNS: usize = 8;
 const CELL_CHARACTERS: usize = 32;

@@ -2,10 +2,12 @@
 
 mod compact;
 mod diff;
+mod digest;
 mod erase;
 mod integrate;
 mod load;
 mod log;
+mod reconcile;
 mod run;
 mod undo;
 mod verify;
@@ -33,6 +35,11 @@ pub(crate) enum Command {
     Load(Box<load::LoadArgs>),
     Integrate(Box<integrate::IntegrateArgs>),
     Run(Box<run::ProjectArgs>),
+    Reconcile(Box<reconcile::ReconcileArgs>),
+    Digest(Box<digest::DigestArgs>),
+    /// Answer a reconcile or digest on another machine, over the standard streams
+    #[command(hide = true)]
+    Serve,
     Log(log::LogArgs),
     Undo(undo::UndoArgs),
     Verify(Box<verify::VerifyArgs>),
@@ -47,6 +54,10 @@ impl Command {
             Self::Load(args) => args.run(),
             Self::Integrate(args) => args.run(),
             Self::Run(args) => args.run(),
+            Self::Reconcile(args) => args.run(),
+            Self::Digest(args) => args.run(),
+            Self::Serve => hashdiff::jobs::serve(std::io::stdin(), std::io::stdout(), &Resources::default())
+                .map(|()| Verdict::Success),
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),

@@ -6,6 +6,8 @@ mod crashes;
 mod desk;
 mod erasure;
 mod loading;
+mod reconcile;
+mod reconcile_postgres;
 mod s3;
 mod shell;
 mod warehouse;

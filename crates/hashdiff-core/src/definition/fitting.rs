@@ -384,13 +384,16 @@ fn key_is_needed(name: &str) -> Error {
 }
 
 /// Whether a value surely keeps its checksum when it is converted from one type to the other.
-fn hash_alike(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn hash_alike(from: &DataType, to: &DataType) -> bool {
     let is_exact_number = |data_type: &DataType| data_type.is_integer() || data_type.is_decimal();
     from == to || from.is_null() || (is_exact_number(from) && is_exact_number(to))
 }
 
 /// A column that never had a value loses nothing by going, and some formats leave it out.
 fn is_all_null(side: &SideRef, column: usize, resources: &Resources) -> Result<bool> {
+    if let Some(outcome) = side.fit(column, &DataType::Null) {
+        return Ok(crate::types::objection(outcome)?.is_none());
+    }
     for part in 0..side.parts().len() {
         for rows in side.scan(part, &[column], None)? {
             resources.check_cancelled()?;

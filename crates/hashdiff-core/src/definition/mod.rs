@@ -16,6 +16,7 @@ use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
 
 pub use evolution::{Arrival, Authority, Evolution};
+pub(crate) use fitting::hash_alike;
 pub use options::{Assignment, CompareOptions, Names};
 pub use suggestion::suggest_key;
 

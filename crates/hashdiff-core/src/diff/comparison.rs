@@ -63,7 +63,7 @@ impl Comparison {
     }
 
     /// `cells` are those of `columns`, in order.
-    fn normalised(&self, columns: &[usize], cells: &Rows) -> Result<Vec<ArrayRef>> {
+    pub(crate) fn normalised(&self, columns: &[usize], cells: &Rows) -> Result<Vec<ArrayRef>> {
         let apply = |(&column, cells)| self.normalisation.apply(self.schema.field(column).name(), cells);
         Ok(columns.iter().zip(&cells.columns).map(apply).collect::<Result<_, _>>()?)
     }

@@ -198,6 +198,10 @@ impl Side for Bound {
         matches!(self.origins[column], Origin::Column(inner) if self.original.is_inferred(inner))
     }
 
+    fn fit(&self, column: usize, to: &DataType) -> Option<Result<()>> {
+        if let Origin::Column(inner) = self.origins[column] { self.inner.fit(inner, to) } else { None }
+    }
+
     fn retyped(&self, types: &[(usize, DataType)]) -> Result<Option<SideRef>> {
         if !(0..self.origins.len()).any(|column| self.is_inferred(column)) {
             return Ok(None);

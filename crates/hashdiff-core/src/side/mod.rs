@@ -70,6 +70,11 @@ pub trait Side: Send + Sync {
         false
     }
 
+    /// For a side whose rows are elsewhere, the outcome there of [`crate::types::check_fit`].
+    fn fit(&self, _column: usize, _to: &DataType) -> Option<Result<()>> {
+        None
+    }
+
     /// The same side with inferred columns parsed as other types, or `None` if it has none.
     /// A cell that would lose something is refused, here or when it is scanned.
     fn retyped(&self, _types: &[(usize, DataType)]) -> Result<Option<SideRef>> {

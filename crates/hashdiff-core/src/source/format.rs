@@ -1,7 +1,7 @@
 //! File formats, and the extensions that name them.
 
 /// A format of files.
-#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Format {
     /// Delimited text, with any common separator
     Csv,

@@ -7,7 +7,7 @@ use super::Format;
 use crate::{Error, ErrorKind, Result};
 
 /// The options that settle what a file leaves open. The defaults read ordinary files, and refuse to guess.
-#[derive(clap::Args, Clone, Debug, Default)]
+#[derive(clap::Args, Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Reading sources", about = None, long_about = None)]
 pub struct ReadOptions {
     /// The format of standard input, and of files whose extension does not tell it

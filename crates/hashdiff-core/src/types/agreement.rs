@@ -28,6 +28,11 @@ pub fn common_type(
     Meeting { old_is_stored, is_one_source: false, resources }.agree(&Values::of(old), &Values::of(new))
 }
 
+/// Fails with the first value of a column that `to` does not hold. Only an empty column fits [`DataType::Null`].
+pub fn check_fit(column: (&SideRef, usize), to: &DataType, resources: &Resources) -> Result<()> {
+    Values::of(column).fit(to, resources)
+}
+
 /// The type that holds a column of each of many sides.
 pub(crate) fn united_type(columns: &[(&SideRef, usize)], resources: &Resources) -> Result<DataType> {
     let mut groups: Vec<Values<'_>> = Vec::new();
@@ -116,7 +121,12 @@ impl<'a> Values<'a> {
         if self.surely_fit(to) {
             return Ok(());
         }
-        self.scan(Some(to), resources, |cells| convert(cells, to).map(drop))
+        if let ([(side, column)], None) = (&self.columns[..], &self.within)
+            && let Some(outcome) = side.fit(*column, to)
+        {
+            return outcome;
+        }
+        self.scan(Some(to).filter(|to| !to.is_null()), resources, |cells| convert(cells, to).map(drop))
     }
 
     fn surely_fit(&self, to: &DataType) -> bool {
@@ -125,7 +135,7 @@ impl<'a> Values<'a> {
 }
 
 /// What a check of some values found: nothing, or the refusal of a value. Any other error is passed on.
-fn objection(check: Result<()>) -> Result<Option<Error>> {
+pub(crate) fn objection(check: Result<()>) -> Result<Option<Error>> {
     match check {
         Err(error) if matches!(error.kind(), ErrorKind::Schema | ErrorKind::BadInput | ErrorKind::Unsupported) => {
             Ok(Some(error))
@@ -281,9 +291,7 @@ impl Meeting<'_> {
             [old, new].iter().try_for_each(|values| values.scan(None, self.resources, |_| Ok(())))?;
             return Ok(Some(DataType::Utf8));
         }
-        let is_empty = |values: &Values<'_>| {
-            passes(values.scan(None, self.resources, |cells| convert(cells, &DataType::Null).map(drop)))
-        };
+        let is_empty = |values: &Values<'_>| passes(values.fit(&DataType::Null, self.resources));
         if is_empty(new)? {
             return Ok(Some(old.data_type.clone()));
         }

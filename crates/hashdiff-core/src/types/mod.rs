@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-pub use agreement::common_type;
-pub(crate) use agreement::{cast_hint, united_type};
+pub(crate) use agreement::{cast_hint, objection, united_type};
+pub use agreement::{check_fit, common_type};
 pub use convert::convert;
 pub use names::{parse_type, type_name};
 pub use nested::{Nested, members};

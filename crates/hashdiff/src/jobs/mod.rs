@@ -11,6 +11,8 @@ mod load;
 mod open;
 mod predicates;
 mod preview;
+mod pushdown;
+mod reconcile;
 mod run;
 mod verify;
 
@@ -24,6 +26,7 @@ pub(crate) use open::open_table;
 pub use open::{OpenSource, open, open_history};
 pub use predicates::SqlPredicates;
 pub use preview::{Preview, SampleRow};
+pub use reconcile::{ReconcileJob, ReconcileOptions, ReconcileSummary, digest, serve};
 pub use run::{
     DatedPath, Project, ProjectDimension, ProjectHistory, ProjectSource, RunOptions, Step, StepOutcome, run,
 };

@@ -68,9 +68,24 @@ pub(super) fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
     Ok((condition, names))
 }
 
+/// The condition as SQL. The printer leaves a quote alone if it looks escaped, so every one is doubled first.
+fn spelled(mut condition: ast::Expr) -> String {
+    let _ = ast::visit_expressions_mut(&mut condition, |expression| {
+        match expression {
+            ast::Expr::Identifier(name) => name.value = name.value.replace('"', "\"\""),
+            ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => {
+                *text = text.replace('\'', "''");
+            }
+            _ => {}
+        }
+        ControlFlow::<()>::Continue(())
+    });
+    condition.to_string()
+}
+
 impl Predicates for SqlPredicates<'_> {
     fn canonical(&self, sql: &str) -> Result<String> {
-        Ok(parse(sql)?.0.to_string())
+        Ok(spelled(parse(sql)?.0))
     }
 
     fn select(&self, sql: &str, side: &SideRef) -> Result<BooleanBuffer> {
@@ -90,7 +105,7 @@ impl Predicates for SqlPredicates<'_> {
 
         let in_where = |error| from_engine(error).context("--where");
         let planned = DFSchema::try_from(schema.clone()).map_err(in_where)?;
-        let condition = STATE.create_logical_expr(&condition.to_string(), &planned).map_err(in_where)?;
+        let condition = STATE.create_logical_expr(&spelled(condition), &planned).map_err(in_where)?;
         let varies = |part: &Expr| {
             Ok(matches!(part, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable))
         };

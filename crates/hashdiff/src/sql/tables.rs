@@ -34,6 +34,20 @@ pub(super) const TABLE_FUNCTIONS: &[Routine] = &[
         },
     },
     Routine {
+        name: "reconcile",
+        positional: 2,
+        plan: reconcile,
+        manual: Manual {
+            syntax: "reconcile(a, b [, key => columns] [, option => setting, ...])",
+            description: "The change set between two copies, with the checksums computed where the data lives.",
+            arguments: &[
+                ("a, b", "A path or URL, ssh:// and postgres:// among them."),
+                ("option", "Any of hashdiff reconcile's, such as where, emit or remote_shell."),
+            ],
+            example: "SELECT * FROM reconcile('site_a/orders', 'ssh://site-b/data/orders', key => 'id');",
+        },
+    },
+    Routine {
         name: "read",
         positional: 1,
         plan: read,
@@ -122,6 +136,11 @@ struct ChangesOptions {
 fn diff(call: &mut Call) -> Result<LogicalPlanBuilder> {
     let (options, old, new) = (call.options()?, call.source(0)?, call.source(1)?);
     call.scan(call.run(|resources| diff_table(old, new, options, resources))?)
+}
+
+fn reconcile(call: &mut Call) -> Result<LogicalPlanBuilder> {
+    let (options, a, b) = (call.options()?, call.text(0)?, call.text(1)?);
+    call.scan(call.run(|resources| jobs::ReconcileJob::open(&a, &b, &options, resources)?.table(resources))?)
 }
 
 fn read(call: &mut Call) -> Result<LogicalPlanBuilder> {

@@ -3,5 +3,6 @@
 
 mod diffs;
 mod functions;
+mod reconcile;
 mod sessions;
 mod slt;

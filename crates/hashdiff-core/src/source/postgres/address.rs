@@ -84,6 +84,11 @@ impl Address {
         &self.name
     }
 
+    /// Whether the rows are those of one whole table or view.
+    pub fn is_table(&self) -> bool {
+        self.query().is_ok_and(|query| query.strip_prefix("SELECT * FROM ") == Some(&self.target))
+    }
+
     /// The query that gives the rows. A table's name is read as SQL reads it, so capitals need double quotes.
     pub fn query(&self) -> Result<String> {
         // A query has `%` of its own, so it is decoded only if it is written with no space at all.

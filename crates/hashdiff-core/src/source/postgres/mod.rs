@@ -30,12 +30,13 @@ const PART_BYTES: usize = 4 << 20;
 pub fn open(source: &str, resources: &Resources) -> Result<SideRef> {
     let address = Address::parse(source)?;
     let query = address.query()?;
-    let read = || read(&connect(&address, resources)?, &query, address.name(), resources);
+    let read = || read(&connect(&address, resources)?, &query, address.name(), resources).map(|(side, _)| side);
     read().map_err(|error| if error.message().starts_with(address.name()) { error } else { error.context(&address) })
 }
 
 /// Reads the rows of a query into a side called `name`, within the snapshot of a client from [`connect`].
-pub fn read(client: &Client, query: &str, name: &str, resources: &Resources) -> Result<SideRef> {
+/// Also gives the bytes of the cells that arrived.
+pub fn read(client: &Client, query: &str, name: &str, resources: &Resources) -> Result<(SideRef, u64)> {
     let columns = describe(client, query, resources)?;
     let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
     check_names(&names)?;
@@ -43,7 +44,7 @@ pub fn read(client: &Client, query: &str, name: &str, resources: &Resources) -> 
     let mut rows = pin!(wait(client.simple_query_raw(&types::as_text(query, &columns)), resources)?);
     let (options, origin) = (ReadOptions::default(), Origin::only(name));
     let collector = Collector::new(&[], &options, resources);
-    let mut has_ended = false;
+    let (mut has_ended, mut received) = (false, 0);
     while !has_ended {
         let mut cells: Vec<_> = columns.iter().map(|_| StringBuilder::with_capacity(0, 0)).collect();
         let (mut count, mut bytes) = (0, 0);
@@ -62,6 +63,7 @@ pub fn read(client: &Client, query: &str, name: &str, resources: &Resources) -> 
             Ok(false)
         };
         has_ended = wait(fill, resources)?;
+        received += bytes as u64;
         let mut batch = Batch { names: names.clone(), lines: Lines::consecutive(count), ..Batch::default() };
         for (column, cells) in columns.iter().zip(&cells) {
             let cells = cells.finish_cloned();
@@ -71,6 +73,7 @@ pub fn read(client: &Client, query: &str, name: &str, resources: &Resources) -> 
         }
         collector.push(&origin, None, batch)?;
     }
-    let types: Vec<_> = columns.into_iter().map(|column| column.data_type).collect();
-    Ok(Arc::new(collector.finish(name, Vec::new())?.0.declared(&types)))
+    let types: Vec<_> = columns.iter().map(|column| column.data_type.clone()).collect();
+    let side = collector.finish(name, Vec::new())?.0.declared(&types);
+    Ok((Arc::new(side.with_spellings(|column| columns[column].is_uuid())), received))
 }

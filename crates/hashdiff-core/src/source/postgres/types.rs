@@ -21,6 +21,13 @@ pub struct Column {
     pub data_type: Option<DataType>,
 }
 
+impl Column {
+    /// Whether it holds UUIDs, which are text unless the other side has them as 16 bytes.
+    pub fn is_uuid(&self) -> bool {
+        self.server_type == Type::UUID
+    }
+}
+
 /// The columns of a query, which is not run.
 pub fn describe(client: &Client, query: &str, resources: &Resources) -> Result<Vec<Column>> {
     let statement = wait(client.prepare(query), resources)?;

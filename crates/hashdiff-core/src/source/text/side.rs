@@ -121,6 +121,12 @@ impl TextSide {
         Self::new(self.cells, self.columns)
     }
 
+    /// The same text, of which some columns are only a spelling and may be parsed as another type.
+    pub fn with_spellings(mut self, is_spelling: impl Fn(usize) -> bool) -> Self {
+        self.columns.iter_mut().for_each(|column| column.is_inferred |= is_spelling(column.id));
+        self
+    }
+
     /// The same text, read as `model` reads its columns of the same names.
     pub fn read_like(mut self, model: &Self) -> Self {
         for column in &mut self.columns {

@@ -75,7 +75,7 @@ fn a_table_is_read_in_parts_and_in_one_snapshot() {
 
     let resources = Resources::default();
     let client = postgres::connect(&Address::parse(&variable("HASHDIFF_TEST_POSTGRES")).unwrap(), &resources).unwrap();
-    let count = || rows(&postgres::read(&client, "SELECT count(*) FROM parts.\"A b\"", "t", &resources).unwrap());
+    let count = || rows(&postgres::read(&client, "SELECT count(*) FROM parts.\"A b\"", "t", &resources).unwrap().0);
     let before = count();
     execute("DELETE FROM parts.\"A b\"");
     assert_eq!(count(), before);

@@ -1,0 +1,108 @@
+//! The far end of a link: a process that answers for one site over its standard streams.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use super::SiteOptions;
+use super::plan::Plan;
+use super::site::{self, Host, Outline, SiteRef, unprepared};
+use super::sums::{self, Buckets, FINEST, Sum};
+use super::wire::{self, MAX_FRAME, malformed};
+use crate::source::ReadOptions;
+use crate::{Error, Resources, Result, catch_panic};
+
+/// What a serving process says first. The number changes with the protocol or the checksum scheme.
+pub(super) const GREETING: &[u8] = b"hashdiff site 1\n";
+
+/// A call of [`site::Site`].
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request {
+    Open {
+        source: String,
+        key: Vec<String>,
+        read: ReadOptions,
+    },
+    /// The type is that of the schema's only field.
+    Fit(usize, #[serde(with = "wire::schema")] SchemaRef),
+    Obstacle(Plan),
+    Prepare(Plan),
+    Sums(Buckets, u8),
+    Rows(Buckets),
+}
+
+/// Each request has one reply, which for `Rows` follows any number of `Batch`es.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Reply {
+    Outline(Box<Outline>),
+    Obstacle(Option<String>),
+    Total(Sum),
+    /// The frame's body has them.
+    Sums,
+    /// The frame's body has rows of this part.
+    Batch(usize),
+    Done,
+    Failed(Error),
+}
+
+/// Answers the `reconcile` or `digest` at the other end of two streams, until it closes them.
+pub fn serve(
+    mut input: impl Read,
+    mut output: impl Write + Send,
+    host: &Arc<dyn Host>,
+    resources: &Resources,
+) -> Result<()> {
+    output.write_all(GREETING)?;
+    output.flush()?;
+    let output = Mutex::new(output);
+    let send = |reply: Reply, body: &[u8]| {
+        let (frame, mut output) = (wire::frame(&reply, body)?, output.lock());
+        Ok(output.write_all(&frame).and_then(|()| output.flush())?)
+    };
+    let mut opened = None;
+    while let Some(frame) = wire::read(&mut input, MAX_FRAME)? {
+        let answered = catch_panic(|| answer(wire::unpack(&frame, MAX_FRAME)?.0, &mut opened, host, resources, &send));
+        answered.or_else(|error| send(Reply::Failed(error), &[]))?;
+    }
+    Ok(())
+}
+
+fn answer(
+    request: Request,
+    opened: &mut Option<SiteRef>,
+    host: &Arc<dyn Host>,
+    resources: &Resources,
+    send: &(dyn Fn(Reply, &[u8]) -> Result<()> + Sync),
+) -> Result<()> {
+    let site = opened.clone().ok_or_else(unprepared);
+    let reply = match request {
+        Request::Open { source, key, read } => {
+            let site = site::open(&source, &key, &SiteOptions { read, ..SiteOptions::default() }, host, resources)?;
+            Reply::Outline(Box::new(opened.insert(site).outline().clone()))
+        }
+        Request::Fit(column, to) => {
+            let site = site?;
+            let to = to.fields().first().filter(|_| column < site.outline().schema.fields().len());
+            site.fit(column, to.ok_or_else(|| malformed("there is no such column"))?.data_type())?;
+            Reply::Done
+        }
+        Request::Obstacle(plan) => Reply::Obstacle(site?.obstacle(&plan)?),
+        Request::Prepare(plan) => Reply::Total(site?.prepare(&plan)?),
+        Request::Sums(within, level) => {
+            within.check()?;
+            if !(within.level..=FINEST).contains(&level) {
+                return Err(malformed("there is no such level"));
+            }
+            return send(Reply::Sums, &sums::encode(&site?.sums(&within, level)?));
+        }
+        Request::Rows(within) => {
+            within.check()?;
+            site?.rows(&within, &|part, batch| send(Reply::Batch(part), &wire::encode_batch(&batch)?))?;
+            Reply::Done
+        }
+    };
+    send(reply, &[])
+}
