@@ -6,7 +6,8 @@ use bytes::Bytes;
 
 /// The allocator does well enough below this size.
 const SMALLEST: usize = 32 << 10;
-const KEPT_BYTES_PER_THREAD: usize = 40 << 20;
+/// Enough for a row group of each of two wide files. Below that, the allocator fragments under the turnover.
+const KEPT_BYTES_PER_THREAD: usize = 128 << 20;
 
 thread_local! {
     static SPARE: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
@@ -40,7 +41,7 @@ pub(crate) fn filled<E>(length: usize, fill: impl FnOnce(&mut [u8]) -> Result<()
         return fill(&mut bytes).map(|()| bytes.into());
     }
     let reused = SPARE.with_borrow_mut(|spare| {
-        let fitting = (0..spare.len()).filter(|&index| (length..length * 2).contains(&spare[index].len()));
+        let fitting = (0..spare.len()).filter(|&index| (length..length * 4).contains(&spare[index].len()));
         fitting.min_by_key(|&index| spare[index].len()).map(|index| spare.remove(index))
     });
     // A little larger, since the next page of a column is about as large as this one.
