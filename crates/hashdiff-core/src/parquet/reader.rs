@@ -22,10 +22,9 @@ use crate::{Error, ErrorKind, Resources, Result};
 
 /// Enough of a file's end to hold most footers.
 const FOOTER_GUESS: u64 = 64 << 10;
-/// A row group is shared between threads only in pieces of at least this many batches.
-const BATCHES_IN_A_PIECE: usize = 6;
-/// Writers give a row group of this many batches several pages a column, so its pieces share few.
-const BATCHES_IN_A_LARGE_GROUP: usize = 64;
+/// A row group is shared between threads only in pieces of at least this many batches, since smaller pieces
+/// would each decompress the same pages.
+const BATCHES_IN_A_PIECE: usize = 32;
 /// Wide rows are read in shorter batches, so that one stays near this size.
 const BATCH_BYTES: usize = 8 << 20;
 const DIGEST_BUFFER_BYTES: usize = 128 << 10;
@@ -172,8 +171,7 @@ fn divide(metadata: &ParquetMetaData, resources: &Resources) -> Result<Vec<Piece
     let share = sizes.iter().sum::<usize>().div_ceil(resources.threads()).max(1);
     let mut pieces = Vec::new();
     for (group, &rows) in sizes.iter().enumerate().filter(|(_, rows)| **rows > 0) {
-        let is_large = rows >= BATCHES_IN_A_LARGE_GROUP * resources.batch_rows();
-        let count = if is_large && rows * 4 > share { resources.threads() } else { rows.div_ceil(share) };
+        let count = if rows * 4 > share { resources.threads() } else { 1 };
         let length = rows.div_ceil(count.min(rows / (BATCHES_IN_A_PIECE * resources.batch_rows())).max(1));
         pieces.extend((0..rows).step_by(length).map(|start| Piece { group, rows: start..rows.min(start + length) }));
     }
