@@ -100,11 +100,13 @@ impl Queries {
         format!("{} AND {} = ANY ('{{{}}}'::int8[])", self.rows, self.bucket(buckets.level), numbers.join(","))
     }
 
-    /// Each bucket's number, rows and two sums. `OFFSET 0` keeps the hash from being computed once for each sum.
+    /// Each bucket's number, rows and two sums. The offset keeps the hash from being computed once for each sum.
+    /// Unquoted, it would be a cast and not a constant, and the planner would then use no parallel workers.
     pub fn sums(&self, within: &Buckets, level: u8) -> String {
         let half = |digits: &str| format!("sum(('x' || {digits})::bit(64)::int8)::text");
         format!(
-            "SELECT bucket, count(*), {}, {} FROM (SELECT {} AS bucket, {} AS checksum {} OFFSET 0) AS hashed GROUP BY 1",
+            "SELECT bucket, count(*), {}, {} FROM (SELECT {} AS bucket, {} AS checksum {} OFFSET '0') AS hashed \
+             GROUP BY 1",
             half("left(checksum, 16)"),
             half("substr(checksum, 17)"),
             self.bucket(level),
