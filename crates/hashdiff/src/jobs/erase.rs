@@ -8,7 +8,7 @@ use hashdiff_core::{Resources, Result};
 use hashdiff_store::erase::{self as store, EraseOptions, EraseSummary, Redaction};
 
 use super::SqlPredicates;
-use super::predicates::parse;
+use super::predicates::{parse, spelled};
 
 /// Removes keys for good from a history and its dimensions, without asking. Run again after a failure, it finishes.
 pub fn erase(history: &str, options: &EraseOptions, resources: &Resources) -> Result<EraseSummary> {
@@ -21,7 +21,7 @@ impl Redaction for SqlPredicates<'_> {
         let visited = ast::visit_expressions_mut(&mut condition, |part| {
             redact_comparison(part, is_erased).map_or_else(ControlFlow::Break, ControlFlow::Continue)
         });
-        visited.break_value().map_or(Ok(condition.to_string()), Err)
+        visited.break_value().map_or(Ok(spelled(condition)), Err)
     }
 }
 
@@ -37,7 +37,8 @@ fn redact_comparison(part: &mut Expr, is_erased: &dyn Fn(&str) -> Result<bool>) 
     };
     let mut list = Vec::new();
     for value in values {
-        if is_constant(&subject) || !is_constant(value) || !is_erased(&format!("{subject} = {value}"))? {
+        let equality = Expr::BinaryOp { left: subject.clone(), op: BinaryOperator::Eq, right: Box::new(value.clone()) };
+        if is_constant(&subject) || !is_constant(value) || !is_erased(&spelled(equality))? {
             list.push(value.clone());
         }
     }

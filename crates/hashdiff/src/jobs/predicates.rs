@@ -69,7 +69,7 @@ pub(super) fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
 }
 
 /// The condition as SQL. The printer leaves a quote alone if it looks escaped, so every one is doubled first.
-fn spelled(mut condition: ast::Expr) -> String {
+pub(super) fn spelled(mut condition: ast::Expr) -> String {
     let _ = ast::visit_expressions_mut(&mut condition, |expression| {
         match expression {
             ast::Expr::Identifier(name) => name.value = name.value.replace('"', "\"\""),

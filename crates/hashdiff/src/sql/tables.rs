@@ -42,7 +42,7 @@ pub(super) const TABLE_FUNCTIONS: &[Routine] = &[
             description: "The change set between two copies, with the checksums computed where the data lives.",
             arguments: &[
                 ("a, b", "A path or URL, ssh:// and postgres:// among them."),
-                ("option", "Any of hashdiff reconcile's, such as where, emit or remote_shell."),
+                ("option", "Any of hashdiff reconcile's, such as where or emit, apart from those that name a program."),
             ],
             example: "SELECT * FROM reconcile('site_a/orders', 'ssh://site-b/data/orders', key => 'id');",
         },
@@ -139,7 +139,11 @@ fn diff(call: &mut Call) -> Result<LogicalPlanBuilder> {
 }
 
 fn reconcile(call: &mut Call) -> Result<LogicalPlanBuilder> {
-    let (options, a, b) = (call.options()?, call.text(0)?, call.text(1)?);
+    let (options, a, b): (jobs::ReconcileOptions, _, _) = (call.options()?, call.text(0)?, call.text(1)?);
+    if options.sites.remote_shell.is_some() || options.sites.remote_program.is_some() {
+        let hint = "set up the host in ssh's own configuration, or use hashdiff reconcile";
+        return Err(invalid("reconcile: a query cannot name a program to run").with_hint(hint));
+    }
     call.scan(call.run(|resources| jobs::ReconcileJob::open(&a, &b, &options, resources)?.table(resources))?)
 }
 

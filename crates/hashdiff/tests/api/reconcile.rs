@@ -79,3 +79,12 @@ async fn sql_and_frames_give_the_change_set() {
     let batches = hashdiff::sql(&ctx, &text).await.unwrap().collect().await.unwrap();
     assert_eq!(array_value_to_string(batches[0].column(0), 0).unwrap(), "[w]");
 }
+
+#[tokio::test]
+async fn a_query_cannot_name_a_program_to_run() {
+    for option in ["remote_shell", "remote_program"] {
+        let query = format!("SELECT * FROM reconcile('a.csv', 'b.csv', {option} => 'true')");
+        let error = hashdiff::sql(&SessionContext::new(), &query).await.unwrap_err();
+        assert!(error.message().contains("cannot name a program"), "{error}");
+    }
+}
