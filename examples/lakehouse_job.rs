@@ -20,7 +20,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
         hashdiff::integrate(&ctx, history.as_str(), &dimension, options).await?;
     }
 
-    let query = format!("SELECT _sk, id, city, credit, _valid_from, _valid_to FROM read('{dimension}') ORDER BY _sk");
+    let query = format!("SELECT _sk, id, city, credit, _valid_from, _valid_to FROM '{dimension}' ORDER BY _sk");
     hashdiff::sql(&ctx, &query).await?.show().await?;
     let query = format!("SELECT id, city FROM as_of('{history}', '2026-01-05') ORDER BY id");
     hashdiff::sql(&ctx, &query).await?.show().await?;
