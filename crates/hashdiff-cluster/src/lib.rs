@@ -1,0 +1,1 @@
+//! hashdiff on an Apache Ballista cluster.
