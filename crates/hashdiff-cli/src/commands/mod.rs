@@ -88,7 +88,7 @@ struct RunArgs {
 impl RunArgs {
     /// Runs a job with these resources, showing its progress. Ctrl-C stops it cleanly, and a second one at once.
     fn job<T>(&self, job: impl FnOnce(&Resources) -> Result<T>) -> Result<T> {
-        let (mut resources, meter) = (Resources::default(), Arc::new(Meter::new()));
+        let (mut resources, meter) = (crate::engine::resources(), Arc::new(Meter::new()));
         if let Some(threads) = self.threads {
             resources = resources.with_threads(threads.get());
         }

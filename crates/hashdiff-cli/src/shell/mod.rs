@@ -76,7 +76,8 @@ fn session(args: &ShellArgs) -> Result<SessionContext> {
     }
     let limit = args.memory_limit.map_or_else(|| Resources::default().memory_limit(), |limit| limit.0);
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit)));
-    let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(from_engine)?);
+    let ctx =
+        crate::engine::session(SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(from_engine)?));
     hashdiff::register(&ctx);
     let add_project = |file: &Path| Project::read(file)?.register(&ctx);
     match (&args.project, Path::new(Project::FILE_NAME)) {
