@@ -1,9 +1,9 @@
 //! A nightly job: loads each day's extract into a history, keeps a dimension up to date, and queries both.
+//!
+//! Run it from the repository's root, where its extracts are.
 
 use hashdiff::datafusion::prelude::SessionContext;
 use hashdiff::{IntegrateOptions, LoadOptions};
-
-const TESTDATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata");
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -12,9 +12,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [history, dimension] = ["customers", "dim_customer"].map(|name| lake.path().join(name).display().to_string());
     let ctx = SessionContext::new();
 
-    for (file, day) in [("monday.csv", "2026-01-05"), ("tuesday.csv", "2026-01-06")] {
+    for (file, day) in [("testdata/monday.csv", "2026-01-05"), ("testdata/tuesday.csv", "2026-01-06")] {
         let options = LoadOptions::as_of(day.parse()?).with_key(["id"]);
-        let loaded = hashdiff::load(&ctx, format!("{TESTDATA}/{file}"), &history, options).await?;
+        let loaded = hashdiff::load(&ctx, file, &history, options).await?;
         println!("load {}: {:?}", loaded.load_id, loaded.counts);
         let options = IntegrateOptions::default().with_scd1(["credit"]);
         hashdiff::integrate(&ctx, history.as_str(), &dimension, options).await?;

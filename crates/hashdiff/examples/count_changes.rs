@@ -6,13 +6,11 @@ use futures::TryStreamExt;
 use hashdiff::DiffOptions;
 use hashdiff::datafusion::prelude::SessionContext;
 
-const TESTDATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata");
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let given = |place: usize, otherwise: String| std::env::args().nth(place).unwrap_or(otherwise);
-    let (old, new) = (given(1, format!("{TESTDATA}/monday.csv")), given(2, format!("{TESTDATA}/tuesday.csv")));
-    let options = DiffOptions::key(given(3, "id".to_owned()).split(','));
+    let given = |place: usize, otherwise: &str| std::env::args().nth(place).unwrap_or(otherwise.to_owned());
+    let (old, new) = (given(1, "testdata/monday.csv"), given(2, "testdata/tuesday.csv"));
+    let options = DiffOptions::key(given(3, "id").split(','));
 
     let changes = hashdiff::diff(&SessionContext::new(), old, new, options).await?;
     let mut batches = changes.execute_stream().await?;

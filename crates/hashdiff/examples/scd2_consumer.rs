@@ -1,16 +1,16 @@
 //! Consumes an SCD2 change set batch by batch, as a job that keeps a table in another database would.
+//!
+//! Run it from the repository's root, where its sources are.
 
 use futures::TryStreamExt;
 use hashdiff::datafusion::arrow::util::display::array_value_to_string;
 use hashdiff::datafusion::prelude::SessionContext;
 use hashdiff::{DiffOptions, Emit};
 
-const TESTDATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata");
-
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let options = DiffOptions::key(["id"]).with_emit(Emit::Scd2).with_as_of("2026-01-06".parse()?);
-    let (old, new) = (format!("{TESTDATA}/monday.csv"), format!("{TESTDATA}/tuesday.csv"));
+    let (old, new) = ("testdata/monday.csv", "testdata/tuesday.csv");
     let mut batches = hashdiff::diff(&SessionContext::new(), old, new, options).await?.execute_stream().await?;
 
     // A stream may end in a refusal, such as a repeated key, so nothing is committed before it has ended.
