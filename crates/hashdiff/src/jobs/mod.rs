@@ -30,6 +30,6 @@ pub use reconcile::{ReconcileJob, ReconcileOptions, ReconcileSummary, digest, se
 pub use run::{
     DatedPath, Project, ProjectDimension, ProjectHistory, ProjectSource, RunOptions, Step, StepOutcome, run,
 };
-pub use verify::{VerifyOptions, verify};
+pub use verify::{VerifyOptions, VerifySummary, verify};
 
 pub(crate) use hashdiff_store::table::retrying;

@@ -10,6 +10,7 @@ use hashdiff_store::log::Log;
 use hashdiff_store::table::{State, kind_of};
 use hashdiff_store::verify::{Check, Verification, describe_row};
 use parking_lot::Mutex;
+use serde::Serialize;
 
 use super::{DiffJob, DiffOptions};
 
@@ -23,6 +24,23 @@ pub struct VerifyOptions {
     /// How that source is read.
     #[command(flatten)]
     pub read: ReadOptions,
+}
+
+/// A verification with its verdict, as `--json` and SQL give it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct VerifySummary {
+    /// Whether there are no findings.
+    pub sound: bool,
+    /// What was looked at and found.
+    #[serde(flatten)]
+    pub found: Verification,
+}
+
+impl From<Verification> for VerifySummary {
+    fn from(found: Verification) -> Self {
+        Self { sound: found.is_sound(), found }
+    }
 }
 
 /// Checks a table's files, checksums and invariants. What is wrong with it is a finding, not an error.

@@ -61,7 +61,7 @@ pub async fn sql(ctx: &SessionContext, text: &str) -> Result<DataFrame> {
     let runtime = tokio::runtime::Handle::current();
     let resources = resources_of(&state.task_ctx());
     let plan = blocking(&resources, move |resources| {
-        let scope = StatementScope { resources: resources.clone(), is_call };
+        let scope = StatementScope { resources: resources.clone(), is_call: is_call.into() };
         let planner = Planner { state: state.clone(), statement: Some(scope) };
         state.register_relation_planner(Arc::new(planner)).map_err(from_engine)?;
         runtime.block_on(state.statement_to_plan(statement)).map_err(from_engine)

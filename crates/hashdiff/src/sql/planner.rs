@@ -1,7 +1,7 @@
 //! Plans hashdiff's table functions and procedures, and files that are named as tables.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::TableReference;
@@ -24,6 +24,9 @@ use crate::exec::{SideTable, resources_of};
 use crate::functions::Manual;
 use crate::{Source, from_engine, jobs, to_engine};
 
+/// The options that name a program, which SQL may not start.
+const PROGRAM_OPTIONS: [&str; 2] = ["remote_shell", "remote_program"];
+
 /// A table function or a procedure.
 pub(super) struct Routine {
     pub(super) name: &'static str,
@@ -43,7 +46,8 @@ pub(super) struct Planner {
 pub(super) struct StatementScope {
     /// What cancels the opening of sources.
     pub(super) resources: Resources,
-    pub(super) is_call: bool,
+    /// Whether the next routine is that of a `CALL`. Those among its arguments are not.
+    pub(super) is_call: AtomicBool,
 }
 
 impl std::fmt::Debug for Planner {
@@ -79,7 +83,7 @@ type Planned = Result<Option<(String, LogicalPlanBuilder)>>;
 impl Planner {
     fn routine(&self, name: &Ident, arguments: &[FunctionArg], context: &mut dyn RelationPlannerContext) -> Planned {
         let name = name.value.to_lowercase();
-        let is_call = self.statement.as_ref().is_some_and(|statement| statement.is_call);
+        let is_call = self.statement.as_ref().is_some_and(|statement| statement.is_call.swap(false, Relaxed));
         let find = |routines: &'static [Routine]| routines.iter().find(|routine| routine.name == name);
         let routine = match (find(TABLE_FUNCTIONS), find(PROCEDURES)) {
             (_, Some(procedure)) if is_call => procedure,
@@ -87,7 +91,7 @@ impl Planner {
             _ if self.state.table_functions().contains_key(&name) => return Ok(None),
             (Some(function), _) => function,
             (None, Some(procedure)) => {
-                return Err(invalid(format!("{name} writes, so it cannot be part of a query"))
+                return Err(invalid(format!("{name} is a procedure, so it cannot be part of a query"))
                     .with_hint(format!("write {}", procedure.manual.syntax)));
             }
             (None, None) => return Ok(None),
@@ -143,6 +147,10 @@ pub(super) struct Call<'a> {
 impl Call<'_> {
     /// The named arguments.
     pub(super) fn options<T: clap::Args>(&self) -> Result<T> {
+        if self.arguments.named.iter().any(|(name, _)| PROGRAM_OPTIONS.contains(&name.as_str())) {
+            return Err(invalid(format!("{}: a query cannot name a program to run", self.name))
+                .with_hint("set up the host in ssh's own configuration, or use the command line"));
+        }
         self.arguments.options().map_err(|error| error.context(self.name))
     }
 

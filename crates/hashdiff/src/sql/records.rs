@@ -16,6 +16,15 @@ pub(super) fn schema(runs: &[(&[&str], DataType)]) -> SchemaRef {
     Arc::new(Schema::new(fields.collect::<Vec<_>>()))
 }
 
+/// The type of a list of records with these members.
+pub(super) fn list_of(runs: &[(&[&str], DataType)]) -> DataType {
+    DataType::new_list(DataType::Struct(schema(runs).fields().clone()), true)
+}
+
+pub(super) fn texts() -> DataType {
+    DataType::new_list(DataType::Utf8, true)
+}
+
 /// The members of `records` that `schema` names. Those of a member `counts` count as the record's own.
 pub(super) fn batch(schema: &SchemaRef, records: &[impl Serialize]) -> Result<RecordBatch> {
     let mut decoder = arrow::json::ReaderBuilder::new(schema.clone()).build_decoder()?;

@@ -140,10 +140,6 @@ fn diff(call: &mut Call) -> Result<LogicalPlanBuilder> {
 
 fn reconcile(call: &mut Call) -> Result<LogicalPlanBuilder> {
     let (options, a, b): (jobs::ReconcileOptions, _, _) = (call.options()?, call.text(0)?, call.text(1)?);
-    if options.sites.remote_shell.is_some() || options.sites.remote_program.is_some() {
-        let hint = "set up the host in ssh's own configuration, or use hashdiff reconcile";
-        return Err(invalid("reconcile: a query cannot name a program to run").with_hint(hint));
-    }
     call.scan(call.run(|resources| jobs::ReconcileJob::open(&a, &b, &options, resources)?.table(resources))?)
 }
 

@@ -51,4 +51,15 @@ macro_rules! files {
     )*};
 }
 
-files!(row_checksum, table_checksum, recipes, sql_server, sql_server_patterns, diff, files, histories, dimensions);
+files!(
+    row_checksum,
+    table_checksum,
+    recipes,
+    sql_server,
+    sql_server_patterns,
+    diff,
+    files,
+    histories,
+    dimensions,
+    procedures
+);
