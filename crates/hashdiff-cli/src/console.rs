@@ -4,10 +4,10 @@ use std::fmt::Display;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use hashdiff::{Counts, Error, Result};
+use hashdiff::{Counts, Result};
 use serde::Serialize;
 
-pub(crate) use crate::shell::harmless;
+use crate::text::{harmless, harmless_json};
 
 pub(crate) const STRONG: Style = Style::new().bold();
 pub(crate) const FAINT: Style = Style::new().dimmed();
@@ -24,24 +24,17 @@ pub(crate) fn print(text: impl Display) -> Result<()> {
 }
 
 pub(crate) fn print_json(result: &impl Serialize) -> Result<()> {
-    print(serde_json::to_string(result)?)
+    print(harmless_json(&serde_json::to_string(result)?))
 }
 
+/// Writes a line to standard error. If that is closed, there is nowhere to say so.
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(anstream::stderr(), "{text}");
 }
 
-pub(crate) fn error_json(error: &Error) -> serde_json::Value {
-    serde_json::json!({"kind": error.kind(), "message": error.message(), "hint": error.hint(), "retryable": error.is_retryable()})
-}
-
-pub(crate) fn report(error: &Error, as_json: bool) {
-    let red = REMOVED.bold();
-    note(format_args!("{red}error:{red:#} {}", harmless(error.message())));
-    error.hint().into_iter().for_each(|hint| note(format_args!("{STRONG}hint:{STRONG:#} {}", harmless(hint))));
-    if as_json {
-        let _ = print_json(&serde_json::json!({"error": error_json(error)}));
-    }
+/// Tells what is worth knowing beside a result.
+pub(crate) fn notes(notes: impl IntoIterator<Item = impl AsRef<str>>) {
+    notes.into_iter().for_each(|text| note(format_args!("{STRONG}note:{STRONG:#} {}", harmless(text.as_ref()))));
 }
 
 /// A number with its thousands set apart.
@@ -71,13 +64,4 @@ pub(crate) fn table(rows: &[Vec<(Style, String)>]) -> String {
         cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-/// Users' text as one short line of a table.
-pub(crate) fn cell(text: &str, most_characters: usize) -> String {
-    let text = harmless(text).replace('\n', "\\n");
-    match text.char_indices().nth(most_characters) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text,
-    }
 }

@@ -3,8 +3,13 @@
 mod commands;
 mod console;
 mod engine;
+mod failure;
+mod limits;
+mod preview;
 mod progress;
+mod report;
 mod shell;
+mod text;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -13,10 +18,16 @@ use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser};
 
 use commands::{Command, Verdict};
 pub use engine::Engine;
+use failure::Failure;
+
+const EXAMPLES: &str = "Examples:
+  hashdiff diff monday.csv tuesday.csv --key id
+  hashdiff -c \"SELECT * FROM 'monday.csv'\"";
 
 /// Checksum-based change detection for warehouses and lakehouses. With no command, a SQL shell.
 #[derive(Parser)]
 #[command(name = "hashdiff", version, args_conflicts_with_subcommands = true, max_term_width = 120)]
+#[command(after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -50,23 +61,23 @@ pub fn main(
         std::panic::set_hook(Box::new(|_| {}));
     }
     let wants_json = arguments.iter().any(|argument| argument == "--json");
-    let outcome = match command.try_get_matches_from(arguments) {
-        Ok(matches) => hashdiff::catch_panic(|| run(&matches, prepare(&matches)?)),
+    let outcome = match command.clone().try_get_matches_from(arguments) {
+        Ok(matches) => hashdiff::catch_panic(|| Ok(run(command, &matches, prepare(&matches)?))),
         Err(usage) if wants_json && usage.use_stderr() => Err(hashdiff::usage_error(&usage)),
         Err(usage) => usage.exit(),
     };
-    match outcome {
+    match outcome.unwrap_or_else(|error| Err(error.into())) {
         Ok(Verdict::Success) => ExitCode::SUCCESS,
         Ok(Verdict::Different) => ExitCode::from(1),
         Ok(Verdict::Failed) => ExitCode::from(2),
-        Err(error) => {
-            console::report(&error, wants_json);
+        Err(failure) => {
+            failure.print(wants_json);
             ExitCode::from(2)
         }
     }
 }
 
-fn run(matches: &ArgMatches, next: Next) -> hashdiff::Result<Verdict> {
+fn run(program: clap::Command, matches: &ArgMatches, next: Next) -> Result<Verdict, Failure> {
     match next {
         Next::RunHere => {}
         Next::RunOn(engine) => engine::choose(engine),
@@ -74,10 +85,10 @@ fn run(matches: &ArgMatches, next: Next) -> hashdiff::Result<Verdict> {
     }
     let cli = Cli::from_arg_matches(matches).map_err(|usage| hashdiff::usage_error(&usage))?;
     let Some(command) = cli.command else {
-        let runtime = tokio::runtime::Runtime::new()?;
+        let runtime = tokio::runtime::Runtime::new().map_err(hashdiff::Error::from)?;
         let outcome = runtime.block_on(shell::run(cli.shell));
         runtime.shutdown_background();
-        return outcome.map(|()| Verdict::Success);
+        return Ok(outcome.map(|()| Verdict::Success)?);
     };
-    command.run()
+    command.run(program)
 }

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use hashdiff::Progress;
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::console::{harmless, note, number};
+use crate::console::{note, number};
+use crate::text::harmless;
 
 /// A job that ends sooner than this shows nothing.
 const BAR_DELAY: Duration = Duration::from_millis(500);

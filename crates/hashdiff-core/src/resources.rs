@@ -128,6 +128,7 @@ pub struct Resources {
     batch_rows: usize,
     /// This job's own flag is the last; the others are those of the jobs that it is part of.
     cancelled: Vec<Arc<AtomicBool>>,
+    may_have_committed: Arc<AtomicBool>,
     progress: Option<ProgressCallback>,
     stores: Option<StoreResolver>,
 }
@@ -148,6 +149,7 @@ impl Default for Resources {
             memory: Arc::new(Memory { limit: *DEFAULT_MEMORY_LIMIT, used: 0.into(), shared: None }),
             batch_rows: 4096,
             cancelled: vec![Arc::default()],
+            may_have_committed: Arc::default(),
             progress: None,
             stores: None,
         }
@@ -211,6 +213,16 @@ impl Resources {
             return Err(Error::new(ErrorKind::Cancelled, "cancelled"));
         }
         Ok(())
+    }
+
+    /// Records that a commit was made, or that its outcome is unknown.
+    pub fn note_commit(&self) {
+        self.may_have_committed.store(true, Relaxed);
+    }
+
+    /// False if no job with these resources can have changed a table.
+    pub fn may_have_committed(&self) -> bool {
+        self.may_have_committed.load(Relaxed)
     }
 
     /// The number of worker threads.

@@ -25,6 +25,11 @@ impl Time {
         Utc::now().into()
     }
 
+    /// The time without its fraction of a second.
+    pub fn whole_seconds(self) -> Self {
+        Self(self.0 - self.0.rem_euclid(1_000_000))
+    }
+
     /// The type of a column of times.
     pub fn data_type() -> DataType {
         DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))

@@ -2,7 +2,7 @@
 
 use hashdiff::{CompactOptions, Result, jobs, plural};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console;
 
 /// Merge a table's small files and remove unreferenced ones
@@ -18,8 +18,10 @@ pub(crate) struct CompactArgs {
 }
 
 impl CompactArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
-        let summary = self.run.job(|resources| jobs::compact(&self.table, &self.options, resources))?;
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
+        let summary = self
+            .run
+            .writing_job("The table is as it was.", |resources| jobs::compact(&self.table, &self.options, resources))?;
         if self.run.json {
             console::print_json(&summary)?;
         } else {

@@ -2,7 +2,7 @@
 
 use hashdiff::{Result, SiteOptions, jobs, plural};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console;
 
 /// Write a small file that stands in for a source in reconcile
@@ -21,7 +21,7 @@ pub(crate) struct DigestArgs {
 }
 
 impl DigestArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         let summary = self.run.job(|resources| jobs::digest(&self.source, &self.output, &self.options, resources))?;
         match self.run.json {
             true => console::print_json(&summary),

@@ -4,8 +4,11 @@ use std::io::IsTerminal;
 
 use hashdiff::{EraseOptions, EraseSummary, Error, ErrorKind, Result, jobs, plural};
 
-use super::{RunArgs, Verdict};
-use crate::console::{self, harmless};
+use super::{Failure, RunArgs, Verdict};
+use crate::console;
+use crate::text::harmless;
+
+const ASSURANCE: &str = "Nothing was erased.";
 
 /// Remove keys for good, from a history and its dimensions
 #[derive(clap::Args)]
@@ -23,17 +26,19 @@ pub(crate) struct EraseArgs {
 }
 
 impl EraseArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
-        let erase = |options: &EraseOptions| self.run.job(|resources| jobs::erase(&self.history, options, resources));
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
+        let erase = |options: &EraseOptions| {
+            self.run.writing_job(ASSURANCE, |resources| jobs::erase(&self.history, options, resources))
+        };
         if !self.yes && !self.options.dry_run {
             let plan = erase(&EraseOptions { dry_run: true, ..self.options.clone() })?;
             console::note(describe(&plan));
-            show_notes(&plan);
-            confirm()?;
+            console::notes(&plan.notes);
+            confirm().map_err(|error| Failure { error, assurance: Some(ASSURANCE) })?;
         }
         let summary = erase(&self.options)?;
         if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
-        show_notes(&summary);
+        console::notes(&summary.notes);
         Ok(Verdict::Success)
     }
 }
@@ -50,19 +55,15 @@ fn describe(summary: &EraseSummary) -> String {
     lines.join("\n")
 }
 
-fn show_notes(summary: &EraseSummary) {
-    summary.notes.iter().for_each(|note| console::note(format_args!("note: {}", harmless(note))));
-}
-
 fn confirm() -> Result<()> {
     if !std::io::stdin().is_terminal() {
-        let message = "nothing was erased, because there is no terminal on which to ask";
+        let message = "there is no terminal on which to ask first";
         return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("add --yes"));
     }
     console::note("This cannot be undone. Type yes to go on.");
     // The editor makes Ctrl-C an answer, where a plain read would carry on waiting.
     match rustyline::DefaultEditor::new().and_then(|mut editor| editor.readline("")) {
         Ok(answer) if answer.trim().eq_ignore_ascii_case("yes") => Ok(()),
-        _ => Err(Error::new(ErrorKind::Cancelled, "nothing was erased")),
+        _ => Err(Error::new(ErrorKind::Cancelled, "cancelled")),
     }
 }

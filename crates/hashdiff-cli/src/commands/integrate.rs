@@ -2,7 +2,7 @@
 
 use hashdiff::{IntegrateOptions, IntegrateStatus, IntegrateSummary, Result, jobs};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console::{self, ADDED, CHANGED};
 
 /// Bring a dimension up to date with a history, or with one change set
@@ -22,8 +22,10 @@ pub(crate) struct IntegrateArgs {
 }
 
 impl IntegrateArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
-        let summary = self.run.job(|resources| jobs::integrate(&self.history, &self.into, &self.options, resources))?;
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
+        let summary = self.run.writing_job("Nothing was integrated.", |resources| {
+            jobs::integrate(&self.history, &self.into, &self.options, resources)
+        })?;
         if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
         Ok(Verdict::Success)
     }

@@ -1,9 +1,14 @@
 //! `hashdiff load`.
 
-use hashdiff::{LoadOptions, LoadStatus, LoadSummary, Result, jobs, plural};
+use hashdiff::{LoadOptions, LoadStatus, LoadSummary, Mode, Result, jobs, plural};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console;
+use crate::preview::TELLING_ROWS;
+use crate::text::harmless;
+
+const ASSURANCE: &str = "Nothing was loaded.";
+const ALL_CHANGED: &str = "every row changed; if a column such as an export time did that, undo this load and repeat it with --ignore COL --redefine";
 
 /// Add a source's changes to a history
 #[derive(clap::Args)]
@@ -25,23 +30,30 @@ pub(crate) struct LoadArgs {
 }
 
 impl LoadArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         if self.backfill {
             return self.run_backfill();
         }
-        let summary = self.run.job(|resources| jobs::load(&self.source, &self.into, &self.options, resources))?;
+        let summary = self
+            .run
+            .writing_job(ASSURANCE, |resources| jobs::load(&self.source, &self.into, &self.options, resources))?;
         if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        let is_snapshot = self.options.load.mode == Mode::Snapshot;
+        if is_snapshot && !self.run.json && summary.counts.unchanged == 0 && summary.counts.updated >= TELLING_ROWS {
+            console::notes([ALL_CHANGED]);
+        }
         Ok(Verdict::Success)
     }
 
-    fn run_backfill(self) -> Result<Verdict> {
+    fn run_backfill(self) -> Result<Verdict, Failure> {
         let report = |load: &LoadSummary| {
             if let Some(as_of) = load.as_of.filter(|_| !self.run.quiet) {
                 console::note(format_args!("{as_of}  {}", describe(load)));
             }
         };
-        let summary =
-            self.run.job(|resources| jobs::backfill(&self.source, &self.into, &self.options, resources, report))?;
+        let summary = self.run.writing_job(ASSURANCE, |resources| {
+            jobs::backfill(&self.source, &self.into, &self.options, resources, report)
+        })?;
         let text = format!("{}: {}", plural(summary.loads.len() as u64, "load"), console::counts(&summary.counts));
         if self.run.json { console::print_json(&summary) } else { console::print(text) }?;
         Ok(Verdict::Success)
@@ -58,7 +70,8 @@ pub(super) fn describe(summary: &LoadSummary) -> String {
     };
     let remarks = [
         (summary.rejected > 0, format!("{} set aside", plural(summary.rejected, "row"))),
-        (summary.redefined, "the history has a new definition".to_owned()),
+        (!summary.column_changes.is_empty(), harmless(&summary.column_changes.join(", ")).into_owned()),
+        (summary.redefined && summary.column_changes.is_empty(), "the history has a new definition".to_owned()),
         (summary.dry_run, "dry run, nothing was written".to_owned()),
     ];
     text.extend(remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| format!("; {remark}")));

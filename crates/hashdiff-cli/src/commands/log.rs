@@ -1,10 +1,11 @@
 //! `hashdiff log`.
 
 use anstyle::Style;
-use hashdiff::{Fate, LoadRecord, Result, Time, jobs};
+use hashdiff::{Fate, LoadRecord, Result, jobs};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console::{self, FAINT, STRONG};
+use crate::text;
 
 const HEADINGS: [&str; 10] =
     ["load", "as of", "mode", "inserted", "updated", "deleted", "unchanged", "fate", "loaded at", "source"];
@@ -21,7 +22,7 @@ pub(crate) struct LogArgs {
 }
 
 impl LogArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         let history = self.run.job(|resources| jobs::open_history(&self.history, resources))?;
         if self.run.json {
             console::print_json(&serde_json::json!({"loads": history.loads()}))?;
@@ -40,14 +41,14 @@ fn row(load: &LoadRecord) -> Vec<(Style, String)> {
     let cells = [
         load.id.to_string(),
         load.as_of.or(load.latest).map(|time| time.to_string()).unwrap_or_default(),
-        console::cell(&format!("{}{scope}", load.mode), TEXT_CHARACTERS),
+        text::line(&format!("{}{scope}", load.mode), TEXT_CHARACTERS),
         console::number(load.counts.inserted),
         console::number(load.counts.updated),
         console::number(load.counts.deleted),
         console::number(load.counts.unchanged),
         load.fate.to_string(),
-        Time(load.loaded_at.0 - load.loaded_at.0 % 1_000_000).to_string(),
-        console::cell(&load.source, TEXT_CHARACTERS),
+        load.loaded_at.whole_seconds().to_string(),
+        text::line(&load.source, TEXT_CHARACTERS),
     ];
     cells.map(|cell| (if load.fate == Fate::Standing { Style::new() } else { FAINT }, cell)).into()
 }

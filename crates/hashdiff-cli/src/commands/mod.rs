@@ -1,6 +1,7 @@
 //! The commands. Each file has one command's arguments, and prints what its job returns.
 
 mod compact;
+mod completions;
 mod diff;
 mod digest;
 mod erase;
@@ -12,11 +13,13 @@ mod run;
 mod undo;
 mod verify;
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
-use hashdiff::{ByteSize, Resources, Result};
+use hashdiff::{Resources, Result};
+
+use crate::failure::Failure;
+use crate::limits::Limits;
 
 use crate::progress::Meter;
 
@@ -45,10 +48,12 @@ pub(crate) enum Command {
     Verify(Box<verify::VerifyArgs>),
     Compact(compact::CompactArgs),
     Erase(erase::EraseArgs),
+    Completions(completions::CompletionsArgs),
 }
 
 impl Command {
-    pub(crate) fn run(self) -> Result<Verdict> {
+    /// `program` is what parsed it.
+    pub(crate) fn run(self, program: clap::Command) -> Result<Verdict, Failure> {
         match self {
             Self::Diff(args) => args.run(),
             Self::Load(args) => args.run(),
@@ -56,13 +61,16 @@ impl Command {
             Self::Run(args) => args.run(),
             Self::Reconcile(args) => args.run(),
             Self::Digest(args) => args.run(),
-            Self::Serve => hashdiff::jobs::serve(std::io::stdin(), std::io::stdout(), &Resources::default())
-                .map(|()| Verdict::Success),
+            Self::Serve => {
+                hashdiff::jobs::serve(std::io::stdin(), std::io::stdout(), &Resources::default())?;
+                Ok(Verdict::Success)
+            }
             Self::Log(args) => args.run(),
             Self::Undo(args) => args.run(),
             Self::Verify(args) => args.run(),
             Self::Compact(args) => args.run(),
             Self::Erase(args) => args.run(),
+            Self::Completions(args) => args.run(program),
         }
     }
 }
@@ -77,22 +85,18 @@ struct RunArgs {
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
-    /// Spill to disk past this much memory, such as 2GiB [default: half of the machine's]
-    #[arg(short, long, value_name = "SIZE")]
-    memory_limit: Option<ByteSize>,
-    /// Threads to work on [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 impl RunArgs {
     /// Runs a job with these resources, showing its progress. Ctrl-C stops it cleanly, and a second one at once.
     fn job<T>(&self, job: impl FnOnce(&Resources) -> Result<T>) -> Result<T> {
         let (mut resources, meter) = (crate::engine::resources(), Arc::new(Meter::new()));
-        if let Some(threads) = self.threads {
+        if let Some(threads) = self.limits.threads {
             resources = resources.with_threads(threads.get());
         }
-        if let Some(limit) = self.memory_limit {
+        if let Some(limit) = self.limits.memory_limit {
             resources = resources.with_memory_limit(limit.0);
         }
         if !self.quiet {
@@ -110,5 +114,13 @@ impl RunArgs {
         let outcome = job(&resources);
         meter.clear();
         outcome
+    }
+
+    /// Like [`Self::job`], for one that writes to tables. If it fails before any commit, `assurance` says so.
+    fn writing_job<T>(&self, assurance: &'static str, job: impl FnOnce(&Resources) -> Result<T>) -> Result<T, Failure> {
+        self.job(|resources| {
+            let failure = |error| Failure { error, assurance: (!resources.may_have_committed()).then_some(assurance) };
+            Ok(job(resources).map_err(failure))
+        })?
     }
 }

@@ -1,11 +1,12 @@
 //! `hashdiff reconcile`.
 
-use hashdiff::jobs::ReconcileJob;
-use hashdiff::{ReconcileOptions, ReconcileSummary, Result};
+use hashdiff::jobs::{Preview, ReconcileJob};
+use hashdiff::{ReconcileOptions, ReconcileSummary, Resources, Result};
 
-use super::diff::{SAMPLE_ROWS, print_preview};
-use super::{RunArgs, Verdict};
-use crate::console::{self, ADDED, FAINT, REMOVED, harmless};
+use super::{Failure, RunArgs, Verdict};
+use crate::console::{self, ADDED, FAINT, REMOVED};
+use crate::preview;
+use crate::report::{self, Report};
 
 /// Find whether two copies agree, and which rows do not, without moving their data
 #[derive(clap::Args)]
@@ -18,6 +19,9 @@ pub(crate) struct ReconcileArgs {
     /// Write the changes from A to B to a .parquet, .csv, .tsv, .jsonl or .arrow file
     #[arg(short, long, value_name = "FILE")]
     output: Option<String>,
+    /// Write a page with the counts and a sample of the changes
+    #[arg(long, value_name = "FILE.html", value_parser = report::path)]
+    report: Option<String>,
     #[command(flatten)]
     options: ReconcileOptions,
     #[command(flatten)]
@@ -25,24 +29,38 @@ pub(crate) struct ReconcileArgs {
 }
 
 impl ReconcileArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         let (job, (summary, preview)) = self.run.job(|resources| {
             let job = ReconcileJob::open(&self.a, &self.b, &self.options, resources)?;
-            let found = match &self.output {
-                Some(output) => (job.write(output, resources)?, None),
-                None if self.run.json => (job.summary(resources)?, None),
-                None => job.preview(SAMPLE_ROWS, resources)?,
-            };
-            Ok((job, found))
+            self.find(&job, resources).map(|found| (job, found))
         })?;
-        job.note().iter().for_each(|note| console::note(format_args!("note: {}", harmless(note))));
+        console::notes(job.note());
         if self.run.json {
             console::print_json(&summary)?;
         } else {
             print(&summary)?;
-            preview.iter().try_for_each(print_preview)?;
+            preview.iter().filter(|_| self.output.is_none()).try_for_each(preview::print)?;
+            console::notes(preview.iter().flat_map(preview::advice));
         }
         Ok(if summary.equal { Verdict::Success } else { Verdict::Different })
+    }
+
+    fn find(&self, job: &ReconcileJob, resources: &Resources) -> Result<(ReconcileSummary, Option<Preview>)> {
+        let written = self.output.as_ref().map(|output| job.write(output, resources)).transpose()?;
+        let (summary, preview) = match (written, &self.report) {
+            (Some(summary), None) => (summary, None),
+            (None, None) if self.run.json => (job.summary(resources)?, None),
+            _ => job.preview(report::SAMPLE_ROWS, resources)?,
+        };
+        if let Some(path) = &self.report {
+            let estimated =
+                summary.estimated.then(|| "A digest has no rows, so these counts are estimates.".to_owned());
+            let notes = report::scope(self.options.sites.condition.as_deref()).into_iter().chain(estimated).collect();
+            let (sources, counts) = ([self.a.as_str(), &self.b], summary.counts);
+            Report { command: "reconcile", sources, counts, preview: preview.as_ref(), notes }
+                .write(path, resources)?;
+        }
+        Ok((summary, preview))
     }
 }
 

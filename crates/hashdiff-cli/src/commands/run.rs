@@ -6,8 +6,9 @@ use hashdiff::jobs::{self, Project, RunOptions, Step, StepOutcome};
 use hashdiff::{Error, Result, plural};
 use serde_json::{Value, json};
 
-use super::{RunArgs, Verdict, integrate, load};
+use super::{Failure, RunArgs, Verdict, integrate, load};
 use crate::console::{self, FAINT, REMOVED, STRONG};
+use crate::failure;
 
 /// Run every load and dimension that a project file declares
 #[derive(clap::Args)]
@@ -23,7 +24,7 @@ pub(crate) struct ProjectArgs {
 }
 
 impl ProjectArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         let project = Project::read(&self.file)?;
         let names = project.histories.iter().map(|own| &own.name).chain(project.dimensions.iter().map(|own| &own.name));
         let width = names.map(|name| name.chars().count()).max().unwrap_or(0);
@@ -32,7 +33,7 @@ impl ProjectArgs {
                 // The run goes on without its report, and the last line below says if nothing can be printed.
                 let _ = console::print(format_args!("{STRONG}{:width$}{STRONG:#}  {}", step.name, describe(step)));
             }
-            step.error().into_iter().for_each(|error| console::report(&error.clone().context(&step.name), false));
+            step.error().into_iter().for_each(|error| Failure::from(error.clone().context(&step.name)).print(false));
         };
         let steps = self.run.job(|resources| jobs::run(&project, &self.options, resources, report))?;
         let failures: Vec<(&Step, &Error)> = steps.iter().filter_map(|step| Some((step, step.error()?))).collect();
@@ -43,7 +44,7 @@ impl ProjectArgs {
             let mut summary = json!({"succeeded": succeeded, "skipped": skipped, "failed": failed, "steps": steps});
             // A scheduler should retry the run only if that could mend every failure.
             if let Some((step, error)) = failures.iter().min_by_key(|(_, error)| error.is_retryable()) {
-                summary["error"] = console::error_json(&Error::clone(error).context(&step.name));
+                summary["error"] = failure::json(&Error::clone(error).context(&step.name));
             }
             console::print_json(&summary)?;
         } else {
@@ -75,7 +76,7 @@ fn step_json(step: &Step) -> Result<Value> {
         StepOutcome::Integrated(summary) => serde_json::to_value(summary)?,
         StepOutcome::Skipped(reason) => json!({"status": "skipped", "reason": reason}),
         StepOutcome::Failed(error) => {
-            json!({"status": "failed", "as_of": step.as_of, "error": console::error_json(error)})
+            json!({"status": "failed", "as_of": step.as_of, "error": failure::json(error)})
         }
     };
     let mut whole = json!({"name": step.name, "kind": step.kind});

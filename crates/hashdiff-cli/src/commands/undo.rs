@@ -2,7 +2,7 @@
 
 use hashdiff::{LoadId, Result, jobs, plural};
 
-use super::{RunArgs, Verdict};
+use super::{Failure, RunArgs, Verdict};
 use crate::console;
 
 /// Remove a load as though it had never run
@@ -19,8 +19,10 @@ pub(crate) struct UndoArgs {
 }
 
 impl UndoArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
-        let summary = self.run.job(|resources| jobs::undo(&self.history, LoadId(self.load), resources))?;
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
+        let summary = self
+            .run
+            .writing_job("Nothing was undone.", |resources| jobs::undo(&self.history, LoadId(self.load), resources))?;
         if self.run.json {
             console::print_json(&summary)?;
         } else if summary.repeated {

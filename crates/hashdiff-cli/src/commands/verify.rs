@@ -1,10 +1,11 @@
 //! `hashdiff verify`.
 
-use hashdiff::{Result, Verification, VerifyOptions, jobs, plural};
-use serde::Serialize;
+use hashdiff::jobs::{self, VerifySummary};
+use hashdiff::{Result, Verification, VerifyOptions, plural};
 
-use super::{RunArgs, Verdict};
-use crate::console::{self, ADDED, REMOVED, harmless};
+use super::{Failure, RunArgs, Verdict};
+use crate::console::{self, ADDED, REMOVED};
+use crate::text::harmless;
 
 /// Recompute a table's checksums and check its invariants
 #[derive(clap::Args)]
@@ -18,19 +19,12 @@ pub(crate) struct VerifyArgs {
     run: RunArgs,
 }
 
-#[derive(Serialize)]
-struct Summary<'a> {
-    sound: bool,
-    #[serde(flatten)]
-    found: &'a Verification,
-}
-
 impl VerifyArgs {
-    pub(super) fn run(self) -> Result<Verdict> {
+    pub(super) fn run(self) -> Result<Verdict, Failure> {
         let found = self.run.job(|resources| jobs::verify(&self.table, &self.options, resources))?;
-        let sound = found.is_sound();
-        if self.run.json { console::print_json(&Summary { sound, found: &found }) } else { print(&found) }?;
-        Ok(if sound { Verdict::Success } else { Verdict::Different })
+        let summary = VerifySummary::from(found);
+        if self.run.json { console::print_json(&summary) } else { print(&summary.found) }?;
+        Ok(if summary.sound { Verdict::Success } else { Verdict::Different })
     }
 }
 
@@ -42,7 +36,7 @@ fn print(found: &Verification) -> Result<()> {
             console::print(format_args!("  and {} more", finding.count - finding.examples.len() as u64))?;
         }
     }
-    found.notes.iter().for_each(|note| console::note(format_args!("note: {}", harmless(note))));
+    console::notes(&found.notes);
     let verdict = match found.findings.len() {
         0 => format!("{ADDED}sound{ADDED:#}"),
         count => plural(count as u64, "finding"),

@@ -13,9 +13,11 @@ use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Editor};
 
 use super::commands::functions;
-use super::output::{harmless, note};
 use super::script::Script;
-use super::{Shell, Stop, report};
+use super::{Shell, Stop};
+use crate::console::note;
+use crate::failure::Failure;
+use crate::text::harmless;
 
 const HISTORY_ENTRIES: usize = 1000;
 const KEYWORDS: &str = "ANALYZE BETWEEN CALL COPY CREATE DESCRIBE DISTINCT DROP EXCEPT EXCLUDE EXPLAIN EXTERNAL FILTER \
@@ -51,7 +53,7 @@ pub(super) async fn converse(shell: &mut Shell) -> Result<(), Stop> {
         };
         shell.running.clear();
         match outcome {
-            Err(Stop::Failed(error)) => report(&error),
+            Err(Stop::Failed(error)) => Failure::from(error).print(false),
             other => other?,
         }
     }

@@ -6,7 +6,6 @@ mod output;
 mod script;
 
 use std::io::{BufRead, IsTerminal};
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -16,10 +15,12 @@ use hashdiff::datafusion::execution::memory_pool::FairSpillPool;
 use hashdiff::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use hashdiff::datafusion::prelude::{SessionConfig, SessionContext};
 use hashdiff::jobs::Project;
-use hashdiff::{ByteSize, Error, ErrorKind, Resources, Result, from_engine, plural};
+use hashdiff::{Error, ErrorKind, Resources, Result, from_engine, plural};
 
-pub(crate) use output::harmless;
-use output::{Format, MaxRows, Printer, note};
+use crate::console::note;
+use crate::limits::Limits;
+use crate::text::harmless;
+use output::{Format, MaxRows, Printer};
 use script::{Entry, Script};
 
 const TERMINAL_ROWS: usize = 40;
@@ -45,12 +46,8 @@ pub struct ShellArgs {
     /// Print only results and errors
     #[arg(short, long)]
     quiet: bool,
-    /// Spill to disk past this much memory, such as 2GiB [default: half of the machine's]
-    #[arg(short, long, value_name = "SIZE")]
-    memory_limit: Option<ByteSize>,
-    /// Threads to work on [default: one for each core]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    limits: Limits,
 }
 
 /// Runs the shell until its input ends, a script fails, or nothing reads its output any more.
@@ -71,10 +68,10 @@ pub async fn run(args: ShellArgs) -> Result<()> {
 
 fn session(args: &ShellArgs) -> Result<SessionContext> {
     let mut config = SessionConfig::from_env().map_err(from_engine)?.with_information_schema(true);
-    if let Some(threads) = args.threads {
+    if let Some(threads) = args.limits.threads {
         config = config.with_target_partitions(threads.get());
     }
-    let limit = args.memory_limit.map_or_else(|| Resources::default().memory_limit(), |limit| limit.0);
+    let limit = args.limits.memory_limit.map_or_else(|| Resources::default().memory_limit(), |limit| limit.0);
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(Arc::new(FairSpillPool::new(limit)));
     let ctx =
         crate::engine::session(SessionContext::new_with_config_rt(config, runtime.build_arc().map_err(from_engine)?));
@@ -182,8 +179,4 @@ impl Shell {
         }
         Ok(())
     }
-}
-
-fn report(error: &Error) {
-    note(format_args!("error: {}", harmless(&error.to_string())));
 }

@@ -1,8 +1,6 @@
 //! Prints a result as it arrives.
 
-use std::borrow::Cow;
-use std::fmt::Display;
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -14,6 +12,7 @@ use hashdiff::datafusion::arrow::{csv, json};
 use hashdiff::{Error, Result};
 
 use super::Stop;
+use crate::text::{harmless, harmless_delimited, harmless_json};
 
 /// A longer result is printed as several tables, so that none of it has to be held.
 const PAGE_ROWS: usize = 10_000;
@@ -62,8 +61,7 @@ impl Printer {
     pub(super) fn print(&mut self, batch: &RecordBatch) -> Result<(), Stop> {
         let shown = batch.slice(0, batch.num_rows().min(self.max_rows.saturating_sub(self.rows)));
         if shown.num_rows() > 0 && shown.num_columns() > 0 {
-            let bytes = self.render(&shown)?;
-            write(&bytes)?;
+            write(&self.render(&shown)?)?;
         }
         self.rows += batch.num_rows();
         Ok(())
@@ -85,7 +83,19 @@ impl Printer {
         Ok((self.rows as u64, self.rows.saturating_sub(self.max_rows) as u64))
     }
 
+    /// A file or pipe gets the text as it is, and a terminal nothing that could drive it.
     fn render(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
+        let bytes = self.formatted(batch)?;
+        let escape = match self.format {
+            _ if !std::io::stdout().is_terminal() => return Ok(bytes),
+            Format::Table => return Ok(bytes),
+            Format::Csv | Format::Tsv => harmless_delimited,
+            Format::Json | Format::NdJson => harmless_json,
+        };
+        Ok(escape(&String::from_utf8_lossy(&bytes)).as_bytes().to_vec())
+    }
+
+    fn formatted(&mut self, batch: &RecordBatch) -> Result<Vec<u8>> {
         match self.format {
             Format::Table => {
                 self.page.push(for_table(batch)?);
@@ -146,16 +156,6 @@ fn as_text(column: &ArrayRef, null: &str, finish: impl Fn(String) -> String) -> 
     Ok(Arc::new(StringArray::from((0..column.len()).map(cell).collect::<Result<Vec<_>, _>>()?)))
 }
 
-/// Text that cannot move a terminal's cursor, change its state or reorder what it shows. Line feeds stay.
-pub(crate) fn harmless(text: &str) -> Cow<'_, str> {
-    let drives =
-        |c: char| (c.is_control() && c != '\n') || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !text.contains(drives) {
-        return text.into();
-    }
-    text.chars().map(|c| if drives(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
-}
-
 /// Writes to standard output.
 pub(super) fn write(bytes: &[u8]) -> Result<(), Stop> {
     let mut out = std::io::stdout().lock();
@@ -163,9 +163,4 @@ pub(super) fn write(bytes: &[u8]) -> Result<(), Stop> {
         std::io::ErrorKind::BrokenPipe => Stop::Quit,
         _ => Error::from(error).context("standard output").into(),
     })
-}
-
-/// Writes a line to standard error. If that is closed, there is nowhere to say so.
-pub(super) fn note(message: impl Display) {
-    let _ = writeln!(std::io::stderr(), "{message}");
 }

@@ -193,6 +193,27 @@ impl Definition {
         rules(self) == rules(other)
     }
 
+    /// What has become of the columns since an `earlier` definition of the same table, in words.
+    pub fn column_changes_since(&self, earlier: &Self) -> Vec<String> {
+        let mut changes = Vec::new();
+        for (number, column) in self.columns.iter().enumerate() {
+            let name = &column.name;
+            let Some(was) = earlier.columns.get(number) else {
+                changes.push(format!("new column {name}"));
+                continue;
+            };
+            changes.extend((was.name != *name).then(|| format!("{} is now called {name}", was.name)));
+            let data_type = (was.data_type != column.data_type).then(|| crate::types::type_name(&column.data_type));
+            let role = if column.role == Role::Ignored { "ignored" } else { "compared" };
+            let is_dropped = column.is_dropped_at(Time::MAX);
+            let presence = if is_dropped { "dropped" } else { "back" };
+            changes.extend(data_type.map(|data_type| format!("{name} is now {data_type}")));
+            changes.extend((was.role != column.role).then(|| format!("{name} is now {role}")));
+            changes.extend((was.is_dropped_at(Time::MAX) != is_dropped).then(|| format!("{name} is {presence}")));
+        }
+        changes
+    }
+
     /// Which of `rows`, whose leading columns are these, have a key that is in `keys`, a side with the key's
     /// columns under any of their names.
     pub fn rows_with_keys(&self, rows: &SideRef, keys: &SideRef, resources: &Resources) -> Result<BooleanBuffer> {

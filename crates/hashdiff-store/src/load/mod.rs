@@ -79,6 +79,8 @@ pub struct LoadSummary {
     pub rejected: u64,
     /// Whether the stored rows were written again under a new definition.
     pub redefined: bool,
+    /// What became of the history's columns, in words, such as `new column tier`.
+    pub column_changes: Vec<String>,
     /// Whether nothing was written.
     pub dry_run: bool,
 }
@@ -136,6 +138,7 @@ impl Load<'_> {
             counts,
             rejected,
             redefined,
+            column_changes: Vec::new(),
             dry_run: options.dry_run,
         };
 
@@ -156,6 +159,7 @@ impl Load<'_> {
         }
         let same = same.map(|load| load.id);
         let (mut history, evolution) = self.fit(history, location, &steering, &record, resources)?;
+        let column_changes = evolution.definition.column_changes_since(history.definition());
         let is_redefined = history.redefine(&evolution)?;
         let fitted = Fitted { load: self, steering, record: record.clone(), source: evolution.source, same };
         let effect = match &landing {
@@ -179,7 +183,7 @@ impl Load<'_> {
         if !options.dry_run && (status != LoadStatus::Repeated || is_redefined) {
             history.commit_load()?;
         }
-        Ok(summary(load_id, status, counts, evolution.rewrites))
+        Ok(LoadSummary { column_changes, ..summary(load_id, status, counts, evolution.rewrites) })
     }
 
     fn record(&self, history: Option<&History>, steering: &Steering, landing: Option<&Landing>) -> Result<LoadRecord> {
@@ -245,7 +249,7 @@ impl Load<'_> {
             if evolution.definition.key().is_empty() {
                 return Err(Error::new(
                     ErrorKind::InvalidOption,
-                    format!("the first load into {location} needs --key"),
+                    format!("there is no history at {location} yet, and a first load needs --key"),
                 )
                 .with_hint(hashdiff_core::definition::suggest_key(&evolution, resources)?));
             }

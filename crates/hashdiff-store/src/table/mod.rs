@@ -203,6 +203,7 @@ impl<S: State> Table<S> {
             // When the outcome is unknown, the log may well refer to the new files.
             committed_or_unknown => {
                 self.folder.keep_new_files();
+                self.folder.resources().note_commit();
                 committed_or_unknown.map(drop)
             }
         }

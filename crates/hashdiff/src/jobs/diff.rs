@@ -13,9 +13,9 @@ use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, system};
 use hashdiff_store::dimension::Dimension;
 use hashdiff_store::history::History;
-use hashdiff_store::load::Landing;
+use hashdiff_store::load::{Landing, Predicates};
 
-use super::{OpenSource, open};
+use super::{OpenSource, SqlPredicates, open};
 
 /// Everything that a diff can be told, apart from its two sources.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -27,6 +27,9 @@ pub struct DiffOptions {
     /// When the changes take effect, for --emit scd2 [default: now] and for a change set that is to be loaded
     #[arg(long, value_name = "TIME")]
     pub as_of: Option<Time>,
+    /// Compare only the rows for which this condition holds
+    #[arg(long = "where", value_name = "SQL", allow_hyphen_values = true)]
+    pub condition: Option<String>,
     /// What is compared.
     #[command(flatten)]
     pub compare: CompareOptions,
@@ -74,6 +77,11 @@ impl DiffJob {
         };
         let definition = &evolution.definition;
         let mut diff = Diff::new(earlier, evolution.source.clone(), definition.comparison());
+        if let Some(condition) = &options.condition {
+            for Input { side, .. } in [&mut diff.old, &mut diff.new] {
+                *side = Arc::new(Selected::new(side.clone(), SqlPredicates(resources).select(condition, side)?));
+            }
+        }
         diff.exact = compare.exact;
         diff.with_before = options.emit.needs_before();
         // A row that was set aside says nothing of its key, which therefore counts as unchanged.
@@ -91,7 +99,8 @@ impl DiffJob {
         let as_of = options.as_of.unwrap_or_else(Time::now);
         let mut shape =
             Shape::new(options.emit, definition.comparison(), definition.present_at(Time::MAX), as_of, valid_from)?;
-        if let Some(history) = history.filter(|_| options.emit == Emit::Changes) {
+        // Part of a source does not stand for a snapshot, so its changes load as an ordinary feed.
+        if let Some(history) = history.filter(|_| options.emit == Emit::Changes && options.condition.is_none()) {
             let landing = Landing::new(history, definition, &new.side, options.as_of, compare.exact);
             shape = shape.with_metadata(Landing::METADATA, serde_json::to_string(&landing)?);
         }
@@ -128,14 +137,18 @@ impl DiffJob {
 
     /// Writes the change set to a file, in the format of its extension. A refusal leaves no file.
     pub fn write(&self, path: &str, resources: &Resources) -> Result<Counts> {
+        let output = self.output(path, resources)?;
+        let outcome = self.run(resources, |batch| output.write(batch))?;
+        output.finish().map(|()| outcome.counts)
+    }
+
+    pub(super) fn output(&self, path: &str, resources: &Resources) -> Result<Output> {
         let real = |path: &str| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
         if [&self.diff.old, &self.diff.new].iter().any(|source| real(source.side.name()) == real(path)) {
             let message = format!("--output would overwrite {path}, which is one of the sources");
             return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("name another file"));
         }
-        let output = Output::create(Location::parse(path, resources)?, self.schema().clone(), resources)?;
-        let outcome = self.run(resources, |batch| output.write(batch))?;
-        output.finish().map(|()| outcome.counts)
+        Output::create(Location::parse(path, resources)?, self.schema().clone(), resources)
     }
 
     pub(super) fn write_rejects(&self) -> Result<()> {

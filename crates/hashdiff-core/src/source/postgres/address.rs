@@ -19,8 +19,12 @@ pub fn redact(source: &str) -> String {
         return Address::parse(source).map_or_else(|_| format!("{scheme}://…"), |address| address.name);
     }
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    // A query with parameters may be a signature.
-    let path = path.split_once('?').filter(|(_, query)| query.contains('=')).map_or(path, |(path, _)| path);
+    let path = match path.strip_prefix('/').filter(|inner| is_url(inner)) {
+        // What another machine is to read.
+        Some(inner) => &format!("/{}", redact(inner)),
+        // A query with parameters may be a signature.
+        None => path.split_once('?').filter(|(_, query)| query.contains('=')).map_or(path, |(path, _)| path),
+    };
     match authority.rsplit_once('@') {
         Some((user, host)) => format!("{scheme}://{}@{host}{path}", user.split(':').next().unwrap_or(user)),
         None => format!("{scheme}://{authority}{path}"),
