@@ -1,5 +1,6 @@
 //! Histories and dimensions on Delta Lake, for hashdiff
 
+mod bits;
 pub mod log;
 pub mod stored;
 
@@ -11,3 +12,4 @@ pub mod history;
 pub mod load;
 pub mod table;
 pub mod verify;
+pub mod view;

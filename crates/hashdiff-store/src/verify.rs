@@ -7,7 +7,7 @@ use hashdiff_core::{Error, ErrorKind, Resources, Result, plural, system};
 use serde::Serialize;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::table::{FileRecord, Folder};
+use crate::table::{FileRecord, FileSet, Folder};
 
 const EXAMPLES: usize = 10;
 const BYTES_PER_READ: u64 = 8 << 20;
@@ -25,7 +25,7 @@ pub enum Check {
     Timeline,
     /// Every row belongs to a load that stands.
     Loads,
-    /// The index marks exactly the live rows.
+    /// The index marks exactly the live rows, and each file's key index is that of its rows.
     Index,
     /// No two versions have one surrogate key.
     SurrogateKeys,
@@ -113,6 +113,14 @@ impl Verification {
             Some(Finding::new(Check::Files, format!("{} {}", folder.location().child(&file.path), fault?)))
         };
         self.findings.extend(files.iter().zip(faults).filter_map(finding));
+        Ok(())
+    }
+
+    /// Holds each file's key index to its rows.
+    pub(crate) fn check_key_indexes(&mut self, files: &FileSet) -> Result<()> {
+        let finding =
+            |file: &FileRecord| Finding::new(Check::Index, format!("{} has the key index of other rows", file.path));
+        self.findings.extend(files.wrongly_indexed()?.into_iter().map(finding));
         Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Parquet files: read as sides, and written from many threads.
 
 mod int96;
+mod key_index;
 mod layouts;
 mod pages;
 mod patch;
@@ -8,6 +9,7 @@ mod reader;
 mod sampling;
 mod writer;
 
+pub use key_index::{KeyIndex, TAG_BITS};
 pub use patch::{Patch, RowGroup};
 pub use reader::ParquetSide;
 pub use writer::{Layout, ParquetWriter, WrittenFile};

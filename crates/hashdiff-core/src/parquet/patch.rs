@@ -130,8 +130,8 @@ impl<'a> Patch<'a> {
         Ok(())
     }
 
-    /// Adds the row group to the writer's file.
-    pub fn finish(self) -> Result<()> {
+    /// Adds the row group to the writer's file, with the tag of each row's key.
+    pub fn finish(self, tags: &[u32]) -> Result<()> {
         let Self { writer, source, copied, encoders } = self;
         let range = |&leaf: &usize| {
             let (start, length) = source.chunks()[leaf].byte_range();
@@ -145,7 +145,7 @@ impl<'a> Patch<'a> {
             (None, None) => Err(Error::new(ErrorKind::Internal, "a column was neither copied nor written")),
         };
         let chunks = copied.iter().map(close).collect::<Result<Vec<_>>>()?;
-        writer.append_group(|group| {
+        writer.append_group(tags, |group| {
             Ok(chunks.into_iter().try_for_each(|chunk| match chunk {
                 Chunk::Encoded(encoded) => encoded.append_to_row_group(group),
                 Chunk::Copied(copied) => group.append_column(&file, copied),

@@ -13,9 +13,10 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::SchemaDescriptor;
 
+use super::key_index;
 use super::sampling::{SAMPLE_ROWS, Texture};
 use crate::side::{Rows, conform};
-use crate::storage::{Location, Upload};
+use crate::storage::{Location, Upload, Uploaded};
 use crate::{Error, ErrorKind, Result, system};
 
 const GROUP_ROWS: usize = 1 << 17;
@@ -27,6 +28,8 @@ const TABLE_PAGE_BYTES: usize = 4 << 10;
 const ROWS_BETWEEN_PAGE_CHECKS: usize = 128;
 const SNAPPY_BLOCK_BYTES: usize = 64 << 10;
 const TABLE_FILE_BYTES: usize = 256 << 20;
+/// A file's key index is made in memory.
+const TABLE_FILE_ROWS: usize = 1 << 22;
 
 /// What a file is for, which decides its pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +51,8 @@ pub struct WrittenFile {
     pub rows: u64,
     /// XXH3-64 of its bytes.
     pub hash: u64,
+    /// Where its [`KeyIndex`](super::KeyIndex) starts, if its rows came with tags.
+    pub key_index: Option<u64>,
 }
 
 /// What one thread has in hand.
@@ -58,12 +63,19 @@ struct Lane {
     waiting_bytes: usize,
     columns: Vec<ArrowColumnWriter>,
     rows: usize,
+    /// Those of the encoded rows, and then of the waiting ones.
+    tags: Vec<u32>,
+}
+
+struct OpenFile {
+    writer: SerializedFileWriter<Upload>,
+    tags: Vec<u32>,
 }
 
 struct Files {
     first: Option<Upload>,
     next: Option<Box<dyn Fn() -> Location + Send>>,
-    open: Option<SerializedFileWriter<Upload>>,
+    open: Option<OpenFile>,
     written: Vec<WrittenFile>,
 }
 
@@ -111,6 +123,11 @@ impl ParquetWriter {
 
     /// Like [`Self::write`], for rows in any layout.
     pub fn write_rows(&self, rows: &Rows) -> Result<()> {
+        self.write_tagged(rows, &[])
+    }
+
+    /// Like [`Self::write_rows`], with the tag of each row's key. A file whose rows all have one gets an index.
+    pub fn write_tagged(&self, rows: &Rows, tags: &[u32]) -> Result<()> {
         let thread = std::thread::current().id();
         let mut lane = {
             let mut lanes = self.lanes.lock();
@@ -120,6 +137,7 @@ impl ParquetWriter {
                 .map(|index| lanes.swap_remove(index).1)
                 .unwrap_or_default()
         };
+        lane.tags.extend_from_slice(tags);
         if rows.len() >= SAMPLE_ROWS {
             self.encode_waiting(&mut lane)?;
             self.encode(&mut lane, rows)?;
@@ -138,6 +156,13 @@ impl ParquetWriter {
 
     /// Completes the files, on stable storage.
     pub fn finish(self) -> Result<Vec<WrittenFile>> {
+        let (written, last) = self.close()?;
+        last.map(|mut upload| upload.finish()).transpose()?;
+        Ok(written)
+    }
+
+    /// Like [`Self::finish`], but leaves the last file's upload for the caller to finish, beside other work.
+    pub fn close(self) -> Result<(Vec<WrittenFile>, Option<Upload>)> {
         let flush = |mut lane: Lane| self.encode_waiting(&mut lane).and_then(|()| self.close_group(&mut lane));
         let mut lanes = std::mem::take(&mut *self.lanes.lock()).into_iter().map(|(_, lane)| lane);
         std::thread::scope(|scope| {
@@ -152,8 +177,9 @@ impl ParquetWriter {
         if files.first.is_some() {
             self.open_file(&mut files)?;
         }
-        files.close()?;
-        Ok(std::mem::take(&mut files.written))
+        let (file, upload) = files.open.take().map(OpenFile::close).transpose()?.unzip();
+        files.written.extend(file);
+        Ok((std::mem::take(&mut files.written), upload))
     }
 
     fn encode_waiting(&self, lane: &mut Lane) -> Result<()> {
@@ -193,9 +219,12 @@ impl ParquetWriter {
     }
 
     fn close_group(&self, lane: &mut Lane) -> Result<()> {
-        let Lane { columns, rows: 1.., .. } = std::mem::take(lane) else { return Ok(()) };
+        let Lane { columns, rows: rows @ 1.., mut tags, .. } = std::mem::take(lane) else { return Ok(()) };
+        lane.tags = tags.split_off(rows.min(tags.len()));
         let chunks = columns.into_iter().map(ArrowColumnWriter::close).collect::<Result<Vec<_>, _>>()?;
-        self.append_group(|group| Ok(chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(group))?))
+        self.append_group(&tags, |group| {
+            Ok(chunks.into_iter().try_for_each(|chunk| chunk.append_to_row_group(group))?)
+        })
     }
 
     pub(super) fn descriptor(&self) -> &SchemaDescriptor {
@@ -205,20 +234,27 @@ impl ParquetWriter {
     /// Adds a row group whose chunks `fill` appends.
     pub(super) fn append_group(
         &self,
+        tags: &[u32],
         fill: impl FnOnce(&mut SerializedRowGroupWriter<'_, Upload>) -> Result<()>,
     ) -> Result<()> {
         let mut files = self.files.lock();
         let file = self.open_file(&mut files)?;
-        let mut group = file.next_row_group()?;
+        let mut group = file.writer.next_row_group()?;
         fill(&mut group)?;
         group.close()?;
-        if file.bytes_written() >= TABLE_FILE_BYTES && files.next.is_some() {
-            files.close()?;
-        }
+        file.tags.extend_from_slice(tags);
+        let is_full = file.writer.bytes_written() >= TABLE_FILE_BYTES || file.tags.len() >= TABLE_FILE_ROWS;
+        let rolls = is_full && files.next.is_some();
+        let Some(full) = files.open.take_if(|_| rolls) else { return Ok(()) };
+        // Other threads go on with the next file meanwhile.
+        drop(files);
+        let (written, mut upload) = full.close()?;
+        upload.finish()?;
+        self.files.lock().written.push(written);
         Ok(())
     }
 
-    fn open_file<'a>(&self, files: &'a mut Files) -> Result<&'a mut SerializedFileWriter<Upload>> {
+    fn open_file<'a>(&self, files: &'a mut Files) -> Result<&'a mut OpenFile> {
         let file = match files.open.take() {
             Some(file) => file,
             None => {
@@ -226,7 +262,9 @@ impl ParquetWriter {
                 let upload = upload.ok_or_else(|| Error::new(ErrorKind::Internal, "the file is already closed"))?;
                 let mut properties = self.properties().build();
                 add_encoded_arrow_schema_to_metadata(&self.schema, &mut properties);
-                SerializedFileWriter::new(upload, self.descriptor.root_schema_ptr(), Arc::new(properties))?
+                let writer =
+                    SerializedFileWriter::new(upload, self.descriptor.root_schema_ptr(), Arc::new(properties))?;
+                OpenFile { writer, tags: Vec::new() }
             }
         };
         Ok(files.open.insert(file))
@@ -285,18 +323,19 @@ impl ParquetWriter {
     }
 }
 
-impl Files {
-    fn close(&mut self) -> Result<()> {
-        let Some(mut file) = self.open.take() else { return Ok(()) };
-        let rows = file.finish()?.file_metadata().num_rows() as u64;
-        let upload = file.inner_mut();
-        let uploaded = upload.finish()?;
-        self.written.push(WrittenFile {
-            location: upload.location().clone(),
-            size: uploaded.size,
-            rows,
-            hash: uploaded.hash,
-        });
-        Ok(())
+impl OpenFile {
+    /// Writes the index and the footer. The upload is left to finish.
+    fn close(self) -> Result<(WrittenFile, Upload)> {
+        let Self { mut writer, tags } = self;
+        let rows = writer.flushed_row_groups().iter().map(|group| group.num_rows() as u64).sum();
+        let key_index = (rows > 0 && tags.len() as u64 == rows).then(|| writer.bytes_written() as u64);
+        if key_index.is_some() {
+            writer.write_all(&key_index::build(&tags))?;
+        }
+        writer.finish()?;
+        let location = writer.inner().location().clone();
+        let upload = std::mem::replace(writer.inner_mut(), Upload::new(location.clone()));
+        let Uploaded { size, hash } = upload.so_far();
+        Ok((WrittenFile { location, size, rows, hash, key_index }, upload))
     }
 }

@@ -31,9 +31,9 @@ struct Staged {
 }
 
 impl Staged {
+    /// The file's folder must exist.
     fn create(destination: PathBuf) -> io::Result<Self> {
         let folder = folder_of(&destination);
-        create_folder(folder)?;
         let create = |path: &LocalPath| std::fs::File::create_new(path);
         let file = tempfile::Builder::new().prefix(".hashdiff-").suffix(".tmp").make_in(folder, create)?;
         Ok(Self { file, destination })
@@ -45,13 +45,22 @@ impl Staged {
         payload.iter().try_for_each(|bytes| file.write_all(bytes))
     }
 
+    fn sync(self) -> io::Result<Synced> {
+        self.file.as_file().sync_all().map(|()| Synced(self))
+    }
+}
+
+/// A staged file whose bytes are on stable storage.
+struct Synced(Staged);
+
+impl Synced {
     fn publish(self, mode: &PutMode) -> io::Result<PutResult> {
-        self.file.as_file().sync_all()?;
+        let Staged { file, destination } = self.0;
         match mode {
-            PutMode::Overwrite => self.file.persist(&self.destination)?,
-            _ => self.file.persist_noclobber(&self.destination)?,
+            PutMode::Overwrite => file.persist(&destination)?,
+            _ => file.persist_noclobber(&destination)?,
         };
-        sync_folder(folder_of(&self.destination))?;
+        sync_folder(folder_of(&destination))?;
         Ok(PutResult { e_tag: None, version: None })
     }
 }
@@ -60,13 +69,18 @@ fn folder_of(path: &LocalPath) -> &LocalPath {
     path.parent().unwrap_or(path)
 }
 
-fn create_folder(folder: &LocalPath) -> io::Result<()> {
-    if folder.is_dir() || folder.parent().is_none() {
-        return Ok(());
+/// Makes the folder of `file`, and runs `work` while any new folders are synced.
+fn in_folder_of<T>(file: &LocalPath, work: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    let missing: Vec<_> = folder_of(file).ancestors().take_while(|folder| !folder.is_dir()).collect();
+    if !missing.is_empty() {
+        std::fs::create_dir_all(folder_of(file))?;
     }
-    create_folder(folder_of(folder))?;
-    std::fs::create_dir_all(folder)?;
-    sync_folder(folder_of(folder))
+    std::thread::scope(|scope| {
+        let syncs: Vec<_> = missing.into_iter().map(|new| scope.spawn(|| sync_folder(folder_of(new)))).collect();
+        let outcome = work();
+        syncs.into_iter().try_for_each(|sync| sync.join().map_err(|_| io::ErrorKind::Other)?)?;
+        outcome
+    })
 }
 
 fn sync_folder(folder: &LocalPath) -> io::Result<()> {
@@ -106,7 +120,8 @@ impl MultipartUpload for LocalUpload {
 
     async fn complete(&mut self) -> Result<PutResult> {
         let staged = self.staged.lock().take();
-        blocking(self.path.clone(), || staged.ok_or(io::ErrorKind::BrokenPipe)?.publish(&PutMode::Overwrite)).await
+        blocking(self.path.clone(), || staged.ok_or(io::ErrorKind::BrokenPipe)?.sync()?.publish(&PutMode::Overwrite))
+            .await
     }
 
     async fn abort(&mut self) -> Result<()> {
@@ -123,16 +138,20 @@ impl ObjectStore for SyncedFileSystem {
         }
         let destination = self.0.path_to_filesystem(location)?;
         let put = move || {
-            let staged = Staged::create(destination)?;
-            staged.write_at(0, &payload)?;
-            staged.publish(&options.mode)
+            let write = || {
+                let staged = Staged::create(destination.clone())?;
+                staged.write_at(0, &payload)?;
+                staged.sync()
+            };
+            in_folder_of(&destination, write)?.publish(&options.mode)
         };
         blocking(location.clone(), put).await
     }
 
     async fn put_multipart_opts(&self, location: &Path, _: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
         let destination = self.0.path_to_filesystem(location)?;
-        let staged = blocking(location.clone(), || Staged::create(destination)).await?;
+        let create = move || in_folder_of(&destination, || Staged::create(destination.clone()));
+        let staged = blocking(location.clone(), create).await?;
         Ok(Box::new(LocalUpload { staged: Arc::new(Mutex::new(Some(staged))), path: location.clone(), length: 0 }))
     }
 

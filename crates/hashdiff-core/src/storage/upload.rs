@@ -58,7 +58,12 @@ impl Upload {
         } else {
             self.complete().map_err(|error| error.context(&self.location))?;
         }
-        Ok(Uploaded { size: self.size, hash: self.hash.digest() })
+        Ok(self.so_far())
+    }
+
+    /// What the file is if nothing more is written.
+    pub fn so_far(&self) -> Uploaded {
+        Uploaded { size: self.size, hash: self.hash.digest() }
     }
 
     fn complete(&mut self) -> Result<()> {

@@ -229,7 +229,7 @@ impl Feed {
 
     /// The rows of the first so many loads.
     pub(super) fn up_to(history: &History, loads: u64, restates: bool) -> Result<Self> {
-        let files = (0..history.table.data.files().len()).collect();
+        let files = history.table.data.every_file();
         Ok(Self { restates, ..Self::of_loads(history, files, 1..=loads as i64)? })
     }
 

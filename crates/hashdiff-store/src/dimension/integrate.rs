@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use hashdiff_core::output::Output;
-use hashdiff_core::side::SideRef;
+use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
 use serde::Serialize;
@@ -12,11 +13,12 @@ use super::definition::{Columns, DimensionDefinition};
 use super::feed::{Feed, Offer, Upstream};
 use super::plan::Inputs;
 use super::render::change_set_schema;
-use super::write::{Writing, Written};
+use super::write::{Writing, Written, is_small};
 use super::{Deletes, Dimension, IntegrateOptions};
 use crate::compact::with_upkeep;
 use crate::history::History;
 use crate::stored::StoredSchema;
+use crate::table::Tagger;
 
 /// What an integration turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -142,11 +144,12 @@ impl Integration<'_> {
         };
         let (state, data) = (&dimension.table.state, &dimension.table.data);
         let is_up_to_date = !is_new && !rewrites && !feed.restates && state.upstream.has_seen(&offer.upstream);
-        let files = dimension.files_to_read(&definition, &columns, feed, rewrites);
+        let (files, affected) = dimension.rows_to_read(&definition, &columns, feed, rewrites)?;
         let inputs = Inputs {
             definition: &definition,
             columns: &columns,
             stored: columns.adopt(data.side_of(&files)?, &dimension.columns)?,
+            affected,
             stored_open_end: state.definition.open_end,
             rewrites,
             feed,
@@ -176,6 +179,7 @@ impl Integration<'_> {
         // After the last refusal, and before any of the history's values is written where `erase` could not find it.
         history.filter(|_| !self.options.dry_run).map_or(Ok(()), |history| history.register(self.into))?;
         let new_data = data.with_schema(Arc::new(StoredSchema::new(columns.schema.clone())?));
+        let new_data = new_data.with_tagger(Tagger::new(&definition.comparison(&columns)));
         let written = Writing {
             plan: &plan,
             stored: &data.row_groups_of(&files)?,
@@ -186,7 +190,7 @@ impl Integration<'_> {
         .run()?;
         feed.rows.check_unchanged()?;
         // Before the commit: once that is made, no later run can give these changes again.
-        output.map(Output::finish).transpose()?;
+        output.map(|output| dimension.table.folder().wait_for_writes().and_then(|()| output.finish())).transpose()?;
         drop(plan);
 
         let is_same = is_up_to_date
@@ -221,23 +225,37 @@ impl Integration<'_> {
 }
 
 impl Dimension {
-    /// The files with versions that `feed` could alter, or that the fold must know of.
-    fn files_to_read(
+    /// The files with versions that `feed` could alter or that the fold must know of, and which of their rows those
+    /// are, unless any could be.
+    fn rows_to_read(
         &self,
         definition: &DimensionDefinition,
         columns: &Columns,
         feed: &Feed,
         rewrites: bool,
-    ) -> Vec<usize> {
-        let (files, is_whole) = (self.table.data.files(), feed.restates || rewrites);
+    ) -> Result<(Vec<usize>, Option<BooleanBuffer>)> {
+        let data = &self.table.data;
+        if feed.restates || rewrites || data.files().is_empty() {
+            return Ok((data.every_file(), None));
+        }
+        if feed.rows.rows() == 0 {
+            return Ok((Vec::new(), None));
+        }
         // Only a closed version tells a key that comes back from one that is new.
         let needs_past = !columns.overwritten().is_empty()
             || (definition.open_start.is_some() && definition.deletes == Deletes::Close);
-        let is_needed = |&file: &usize| {
-            is_whole
-                || (feed.rows.rows() > 0 && (needs_past || !self.table.state.settled_files.contains(&files[file].path)))
-        };
-        (0..files.len()).filter(is_needed).collect()
+        let [_, working] = self.by_class(data.every_file());
+        let searched = if needs_past { data.every_file() } else { working.clone() };
+        let keys = project(feed.rows.clone(), &definition.source.key());
+        let Some(tags) = data.tagger().of_sides(&[keys], self.resources())? else { return Ok((searched, None)) };
+        let affected = data.find(&searched, &tags)?;
+        let mut files = data.files_with(&affected);
+        // These may be merged.
+        files.extend(working.into_iter().filter(|&file| is_small(data.files()[file].rows, self.resources())));
+        files.sort_unstable();
+        files.dedup();
+        let affected = data.bits_of(&files, &affected);
+        Ok((files, Some(affected)))
     }
 
     pub(super) fn replace_files(&mut self, written: Written) -> Result<()> {

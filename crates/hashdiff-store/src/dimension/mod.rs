@@ -37,7 +37,7 @@ pub use options::{Deletes, IntegrateOptions, NameOptions, Scd};
 pub use registry::Registration;
 
 use crate::log::Log;
-use crate::table::{State, Table};
+use crate::table::{State, Table, Tagger};
 use definition::{Columns, DimensionDefinition, Tracking, flags_in};
 use feed::{Position, Upstream};
 
@@ -99,7 +99,12 @@ impl Dimension {
                 format!("another program has changed the columns of {location}"),
             ));
         }
-        Ok(Self { table, columns })
+        Ok(Self::of(table, columns))
+    }
+
+    fn of(mut table: Table<DimensionState>, columns: Columns) -> Self {
+        table.data = table.data.with_tagger(Tagger::new(&table.state.definition.comparison(&columns)));
+        Self { table, columns }
     }
 
     fn create(
@@ -117,7 +122,7 @@ impl Dimension {
             settled_files: BTreeSet::new(),
             last_output: None,
         };
-        Ok(Self { table: Table::create(location, columns.schema.clone(), state, resources)?, columns })
+        Ok(Self::of(Table::create(location, columns.schema.clone(), state, resources)?, columns))
     }
 
     /// Where it is.

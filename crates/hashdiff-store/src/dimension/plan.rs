@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, BooleanBufferBuilder};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field};
-use hashdiff_core::diff::{Change, KeyTable, MISSING, condense, words};
+use hashdiff_core::diff::{Change, condense, words};
 use hashdiff_core::side::{Rows, SideRef, bind, chain, with_constants};
 use hashdiff_core::spill::Buckets;
 use hashdiff_core::{Resources, Result, Time, system};
@@ -22,7 +22,9 @@ pub(super) struct Inputs<'a> {
     pub(super) columns: &'a Columns,
     /// The stored versions that the changes could affect, with those columns.
     pub(super) stored: SideRef,
-    /// How those spell an open end.
+    /// Those of them that the fold needs, unless it takes all. Folding a key that has no changes leaves it as it is.
+    pub(super) affected: Option<BooleanBuffer>,
+    /// How they spell an open end.
     pub(super) stored_open_end: Option<Time>,
     /// Whether they were stored under a definition that no longer holds.
     pub(super) rewrites: bool,
@@ -136,18 +138,10 @@ impl<'a> Inputs<'a> {
 
     fn gather(&self, values: &SideRef, probes: &[Probe]) -> Result<Gathered> {
         let Self { stored, feed, resources, .. } = self;
-        let (comparison, added, memory) =
-            (self.definition.comparison(self.columns), self.columns.added, resources.reservation());
-        // Folding a key that has no changes leaves it as it is, so this only saves work.
-        let changed_keys = (!feed.restates
-            && !self.rewrites
-            && stored.rows() > 0
-            && feed.rows.rows() < KeyTable::MAX_ROWS
-            && memory.try_grow_within_share(feed.rows.rows() as usize * KeyTable::BYTES_PER_ROW, 4))
-        .then(|| KeyTable::builder(feed.rows.rows() as usize));
-        let entries = Buckets::<5>::by_key(values.rows(), resources);
-        let hashes: Vec<_> =
-            probes.iter().map(|_| Buckets::<6>::new(entries.count(), values.rows(), resources)).collect();
+        let (comparison, added) = (self.definition.comparison(self.columns), self.columns.added);
+        let count = self.folded_rows();
+        let entries = Buckets::<5>::by_key(count, resources);
+        let hashes: Vec<_> = probes.iter().map(|_| Buckets::<6>::new(entries.count(), count, resources)).collect();
         let add = |part: usize, records: Vec<[u64; 5]>| {
             entries.fill(|entries| records.iter().try_for_each(|&record| entries.add_by_key(record)))?;
             add_hashes(values, part, part < stored.parts().len(), &records, probes, &hashes)
@@ -162,9 +156,6 @@ impl<'a> Inputs<'a> {
                 let stamps = cells.columns.split_off(comparison.key.len());
                 let (times, changes) = (system::integers_in(&stamps[0])?, system::changes_in(&stamps[1])?);
                 let keys = fingerprinter.keys_of(&cells)?;
-                if let Some(table) = &changed_keys {
-                    table.add(first as usize, &keys);
-                }
                 records.extend(keys.into_iter().map(words).enumerate().map(|(at, [high, low])| {
                     let row = (stored.rows() + first + at as u64) << 2 | u64::from(changes[at] == Change::Delete);
                     [high, low, Time(times[at]).to_word(), row, 0]
@@ -174,33 +165,50 @@ impl<'a> Inputs<'a> {
             add(stored.parts().len() + part, records)
         })?;
 
-        let changed_keys = changed_keys.map(|keys| keys.build(resources)).transpose()?;
         let read = [&comparison.key[..], &[added.valid_from, added.valid_to, added.is_deleted]].concat();
         let settled = stored.each_part("reading", resources, |part| {
-            let (mut fingerprinter, mut records, mut settled, mut next) =
-                (comparison.fingerprinter(None), Vec::new(), 0, 0);
-            stored.read(part, &read, resources, |first, mut cells| {
+            let rows = stored.parts().range(part);
+            let ids: Vec<u64> = match &self.affected {
+                Some(bits) => stored.parts().slice(part, bits).set_indices().map(|at| rows.start + at as u64).collect(),
+                None => rows.collect(),
+            };
+            let (mut fingerprinter, mut records) = (comparison.fingerprinter(None), Vec::with_capacity(ids.len()));
+            stored.take(part, &read, &ids, |span, mut cells| {
+                resources.check_cancelled()?;
                 let validity = cells.columns.split_off(comparison.key.len());
                 let (from, to) = (system::integers_in(&validity[0])?, ends_in(&validity[1], self.stored_open_end)?);
                 let (is_deleted, keys) = (flags_in(&validity[2])?, fingerprinter.keys_of(&cells)?);
-                settled += from.iter().zip(&to).filter(|&(&from, &to)| is_settled(Time(from), Time(to))).count() as u64;
-                let found = changed_keys.as_ref().map(|table| table.find(&keys, &mut next));
-                let wanted = (0..keys.len()).filter(|&at| found.as_ref().is_none_or(|found| found[at] != MISSING));
-                records.extend(wanted.map(|at| {
-                    let ([high, low], row) = (words(keys[at]), (first + at as u64) << 2 | IS_STORED);
+                records.extend(ids[span].iter().enumerate().map(|(at, id)| {
+                    let ([high, low], row) = (words(keys[at]), id << 2 | IS_STORED);
                     [high, low, Time(from[at]).to_word(), row | u64::from(is_deleted.value(at)), to[at] as u64]
                 }));
                 Ok(())
             })?;
-            add(part, records).map(|()| settled)
+            add(part, records)?;
+            self.count_settled(part)
         })?;
         Ok(Gathered { entries, hashes, settled })
     }
 
+    fn folded_rows(&self) -> u64 {
+        self.affected.as_ref().map_or(self.stored.rows(), |bits| bits.count_set_bits() as u64) + self.feed.rows.rows()
+    }
+
+    fn count_settled(&self, part: usize) -> Result<u64> {
+        let (added, mut settled) = (self.columns.added, 0);
+        self.stored.read(part, &[added.valid_from, added.valid_to], self.resources, |_, cells| {
+            let (from, to) =
+                (system::integers_in(&cells.columns[0])?, ends_in(&cells.columns[1], self.stored_open_end)?);
+            settled += from.iter().zip(&to).filter(|&(&from, &to)| is_settled(Time(from), Time(to))).count() as u64;
+            Ok(())
+        })?;
+        Ok(settled)
+    }
+
     fn fold(self, values: SideRef, gathered: Gathered, rules: &Rules) -> Result<Plan<'a>> {
         let (parts, resources, groups) = (values.parts(), self.resources, FIRST_PREVIOUS + self.columns.type3.len());
-        let edits = Buckets::new(parts.len(), values.rows(), resources);
-        let donations = Buckets::new(parts.len(), values.rows(), resources);
+        let edits = Buckets::new(parts.len(), self.folded_rows(), resources);
+        let donations = Buckets::new(parts.len(), self.folded_rows(), resources);
         let mut tallies = vec![Tally::default(); parts.len()];
         tallies.iter_mut().zip(gathered.settled).for_each(|(tally, settled)| tally.settled_before = settled);
         let found = Mutex::new((tallies, (0..groups).map(|_| BooleanBufferBuilder::new(0)).collect::<Vec<_>>()));

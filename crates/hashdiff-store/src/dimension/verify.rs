@@ -53,6 +53,7 @@ impl Dimension {
         let describe = |row| describe_row(&rows, &naming, row);
         let wrong = wrong_checksums(&rows, &comparison, added.checksum, self.resources())?;
         found.report_rows(Check::Checksums, "with the checksum of other values", wrong.set_indices(), describe)?;
+        found.check_key_indexes(&self.table.data)?;
         let faults = self.faults(&rows)?;
         for (wanted, check, problem) in PROBLEMS {
             let failing = faults.iter().filter(|(_, fault)| *fault == wanted).map(|&(row, _)| row as usize);
@@ -130,8 +131,17 @@ impl Dimension {
         }
         let (columns, feed) = (&self.columns, &Feed::up_to(&history, seen.loads, true)?);
         let stored_open_end = definition.open_end;
-        let plan =
-            Inputs { definition, columns, stored: rows, stored_open_end, rewrites: false, feed, resources }.plan()?;
+        let plan = Inputs {
+            definition,
+            columns,
+            stored: rows,
+            affected: None,
+            stored_open_end,
+            rewrites: false,
+            feed,
+            resources,
+        }
+        .plan()?;
         let (mut missing, mut wrong) = (Vec::new(), Vec::new());
         for part in 0..plan.tallies.len() {
             for edit in plan.take(part)?.0 {

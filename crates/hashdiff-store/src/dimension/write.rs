@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use hashdiff_core::output::Output;
 use hashdiff_core::parquet::{Patch, RowGroup};
 use hashdiff_core::side::conform;
-use hashdiff_core::{Error, ErrorKind, Result};
+use hashdiff_core::{Error, ErrorKind, Resources, Result};
 
 use super::donors::Donors;
 use super::fold::Action;
@@ -24,6 +24,11 @@ const SMALL_GROUP_BATCHES: usize = 8;
 const SMALL_GROUPS: usize = 16;
 /// Threads copy into files of their own, so as not to wait for each other, when each has this many batches.
 const BATCHES_FOR_A_FILE: u64 = 64;
+
+/// Whether so many rows make a small row group.
+pub(super) fn is_small(rows: u64, resources: &Resources) -> bool {
+    rows < (SMALL_GROUP_BATCHES * resources.batch_rows()) as u64
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Treatment {
@@ -75,7 +80,9 @@ impl Writing<'_> {
             match (&writers, treatments[part], self.row_group(part)) {
                 (None, ..) | (_, Treatment::Leave, _) => Ok(()),
                 (Some(writers), Treatment::Patch, Some(group)) => {
-                    writers.patch(&edited, group, tallies[part].settled_after() == group.rows() as u64)
+                    let tagger = writers.data.tagger();
+                    let tags = tagger.each_in(values, part, &tagger.columns, inputs.resources)?;
+                    writers.patch(&edited, group, &tags, tallies[part].settled_after() == group.rows() as u64)
                 }
                 (Some(writers), ..) => writers.recode(&edited),
             }
@@ -112,7 +119,7 @@ impl Writing<'_> {
         };
         let mut replaced = files_where(&|part| inputs.rewrites || tallies[part].edits() > 0);
 
-        let is_small = |part: usize| rows_in(part) < (SMALL_GROUP_BATCHES * inputs.resources.batch_rows()) as u64;
+        let is_small = |part: usize| is_small(rows_in(part), inputs.resources);
         let large_files = files_where(&|part| !is_small(part));
         let is_mergeable = |&part: &usize| {
             let (file, is_working) = (file_of(part), tallies[part].settled_before < rows_in(part));
@@ -178,7 +185,7 @@ impl<'a> Writers<'a> {
         }
     }
 
-    fn patch(&self, edited: &EditedPart<'_>, group: &RowGroup, is_settled: bool) -> Result<()> {
+    fn patch(&self, edited: &EditedPart<'_>, group: &RowGroup, tags: &[u32], is_settled: bool) -> Result<()> {
         let (schema, mut patch) = (self.data.schema(), Patch::new(self.writer(is_settled).parquet(), group));
         let all = 0..schema.logical().fields().len();
         let owners: Vec<usize> = all.flat_map(|column| schema.file_columns(column).map(move |_| column)).collect();
@@ -201,7 +208,7 @@ impl<'a> Writers<'a> {
                 patch.write(&encoded)
             })?;
         }
-        patch.finish()
+        patch.finish(tags)
     }
 
     fn recode(&self, edited: &EditedPart<'_>) -> Result<()> {
@@ -212,7 +219,7 @@ impl<'a> Writers<'a> {
         })
     }
 
-    /// Most of the time goes in waiting for the disk, so all finish at once.
+    /// Each has rows left to encode, so all finish at once.
     fn finish(self, replaced: Vec<usize>) -> Result<Written> {
         std::thread::scope(|scope| {
             let working: Vec<_> = self.working.into_iter().map(|writer| scope.spawn(|| writer.finish())).collect();

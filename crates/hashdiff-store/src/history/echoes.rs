@@ -10,17 +10,15 @@ use hashdiff_core::definition::Definition;
 
 use super::{History, schema_for};
 use crate::stored::StoredSchema;
-use crate::table::FileSet;
+use crate::table::{FileSet, Tagger};
 
 impl History {
     /// The key's columns, `_as_of` and `_load_id` of every echo, those of undone loads too.
     pub(crate) fn echoes(&self) -> Result<FileSet> {
-        Ok(FileSet::new(
-            self.table.folder(),
-            "_hashdiff/echoes-",
-            echo_schema(self.definition())?,
-            self.table.state.echoes.clone(),
-        ))
+        let (definition, files) = (self.definition(), self.table.state.echoes.clone());
+        let mut tagger = Tagger::new(&definition.comparison());
+        tagger.columns = (0..tagger.columns.len()).collect();
+        Ok(FileSet::new(self.table.folder(), "_hashdiff/echoes-", echo_schema(definition)?, files).with_tagger(tagger))
     }
 
     pub(crate) fn set_echoes(&mut self, echoes: &FileSet) {
@@ -28,7 +26,7 @@ impl History {
     }
 }
 
-pub(super) fn echo_schema(definition: &Definition) -> Result<Arc<StoredSchema>> {
+fn echo_schema(definition: &Definition) -> Result<Arc<StoredSchema>> {
     let width = definition.columns.len();
     let columns = [definition.key(), vec![width + 2, width + 3]].concat();
     Ok(Arc::new(StoredSchema::new(Arc::new(schema_for(definition).project(&columns)?))?))

@@ -26,7 +26,7 @@ pub(crate) use rewrite::Appender;
 pub use views::LiveRows;
 
 use crate::log::Log;
-use crate::table::{FileRecord, State, Table};
+use crate::table::{FileRecord, State, Table, Tagger};
 
 /// What a history's manifest holds.
 #[derive(Serialize, Deserialize)]
@@ -111,7 +111,12 @@ impl History {
                 format!("another program has changed the columns of {location}"),
             ));
         }
-        Ok(Self { table, liveness: OnceLock::new() })
+        Ok(Self::of(table))
+    }
+
+    fn of(mut table: Table<HistoryState>) -> Self {
+        table.data = table.data.with_tagger(Tagger::new(&table.state.definition.comparison()));
+        Self { table, liveness: OnceLock::new() }
     }
 
     pub(crate) fn create(location: &Location, definition: Definition, resources: &Resources) -> Result<Self> {
@@ -124,7 +129,7 @@ impl History {
             index: None,
             skipped: 0,
         };
-        Ok(Self { table: Table::create(location, schema, state, resources)?, liveness: OnceLock::new() })
+        Table::create(location, schema, state, resources).map(Self::of)
     }
 
     /// Where it is.
@@ -184,7 +189,7 @@ impl History {
         }
         let liveness = match index::read(self) {
             Some(liveness) => liveness,
-            None => Liveness { rows: timeline::live_at(self, Time::MAX)?, known_parts: Vec::new() },
+            None => Liveness { rows: timeline::live_at(self, &self.rows()?, Time::MAX)?, known_parts: Vec::new() },
         };
         Ok(self.liveness.get_or_init(|| liveness))
     }

@@ -8,9 +8,9 @@ use hashdiff_core::side::{SideRef, bind};
 use hashdiff_core::spill::Buckets;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, system};
 
-use super::echoes::echo_schema;
 use super::{Appender, History, schema_for};
 use crate::stored::StoredSchema;
+use crate::table::Tagger;
 
 impl History {
     /// Takes the evolution's definition, and says whether that changed anything.
@@ -22,7 +22,8 @@ impl History {
         let stored = evolution.rewrites.then(|| Ok::<_, Error>((self.rows()?, self.echoes()?))).transpose()?;
         let live = self.liveness()?.rows.clone();
         self.table.state.definition = after.clone();
-        self.table.data = self.table.data.with_schema(Arc::new(StoredSchema::new(schema_for(after))?));
+        let data = self.table.data.with_schema(Arc::new(StoredSchema::new(schema_for(after))?));
+        self.table.data = data.with_tagger(Tagger::new(&after.comparison()));
         self.set_liveness(live.clone(), Vec::new());
         let Some((old_rows, old_echoes)) = stored else { return Ok(true) };
 
@@ -40,21 +41,20 @@ impl History {
             rows.columns[checksum] = system::checksum_column(&comparison.fingerprinter(None).checksums(&rows)?);
             Ok(rows)
         })?;
-        let every_file: Vec<usize> = (0..self.table.data.files().len()).collect();
+        let every_file = self.table.data.every_file();
         appender.finish(self, &live, &every_file)?;
 
-        let (schema, echo_rows) = (echo_schema(after)?, old_echoes.side()?);
+        let (mut echoes, echo_rows) = (self.echoes()?, old_echoes.side()?);
         let echo_rows = bind(
             echo_rows.clone(),
-            schema.logical().clone(),
+            echoes.schema().logical().clone(),
             &echo_rows.all_columns().into_iter().map(Some).collect::<Vec<_>>(),
         )?;
-        let mut echoes = old_echoes.with_schema(schema);
         let writer = echoes.writer(&[])?;
         let copy_part =
             |part| echo_rows.read(part, &echo_rows.all_columns(), self.resources(), |_, rows| writer.write(&rows));
         echo_rows.each_part("rewriting", self.resources(), copy_part)?;
-        echoes.remove(&(0..echoes.files().len()).collect::<Vec<_>>())?;
+        echoes.remove(&echoes.every_file())?;
         echoes.extend(writer.finish()?);
         self.set_echoes(&echoes);
         self.table.state.restatements += 1;

@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use arrow::buffer::BooleanBuffer;
 use hashdiff_core::diff::{Change, words};
-use hashdiff_core::side::{SideRef, bitmap};
+use hashdiff_core::side::SideRef;
 use hashdiff_core::spill::Buckets;
 use hashdiff_core::{Result, Time, system};
 
 use super::History;
+use crate::bits::SharedBits;
 
 /// A stored row's place in its key's timeline: the key's identity, its time, its id and its change.
 #[derive(Clone, Copy)]
@@ -65,14 +66,14 @@ pub(crate) fn each_key<T: Send>(
     })
 }
 
-/// A bit for each stored row: whether it was live once every change up to `time` had happened.
-pub(crate) fn live_at(history: &History, time: Time) -> Result<BooleanBuffer> {
-    let rows = history.rows()?;
-    let live = each_key(history, &rows, |timeline, live| {
+/// A bit for each of `rows`: whether it was live once every change up to `time` had happened.
+pub(crate) fn live_at(history: &History, rows: &SideRef, time: Time) -> Result<BooleanBuffer> {
+    let live = SharedBits::new(rows.rows());
+    each_key::<()>(history, rows, |timeline, _| {
         let latest = timeline.iter().rfind(|entry| entry.time() <= time);
-        live.extend(latest.filter(|entry| entry.change() != Change::Delete).map(|entry| entry.row()));
+        latest.iter().filter(|entry| entry.change() != Change::Delete).for_each(|entry| live.set(entry.row()));
     })?;
-    Ok(bitmap(rows.rows() as usize, live.into_iter().flatten()))
+    Ok(live.finish())
 }
 
 /// For each of `rows`, the time of its key's next row, or [`Time::MAX`].

@@ -57,6 +57,9 @@ impl History {
         found.report_rows(Check::Checksums, "with the checksum of other values", wrong.set_indices(), describe)?;
         found.report_rows(Check::Loads, "that no standing load accounts for", self.strays(&rows)?, describe)?;
 
+        found.check_key_indexes(&self.table.data)?;
+        found.check_key_indexes(&self.echoes()?)?;
+
         let signs = timeline::each_key(self, &rows, read_signs)?.concat();
         let rows_with = |wanted: Sign| signs.iter().filter(move |(_, sign)| *sign == wanted).map(|(row, _)| *row);
         for (sign, problem) in [

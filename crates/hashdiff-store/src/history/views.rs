@@ -11,6 +11,7 @@ use hashdiff_core::side::{Parts, Selected, SideRef, bind, joined, project, with_
 use hashdiff_core::{Result, Time, system};
 
 use super::{History, timeline};
+use crate::bits::among;
 
 /// The rows that were live at some time, with all of the history's columns.
 pub struct LiveRows {
@@ -23,10 +24,9 @@ pub struct LiveRows {
 
 impl LiveRows {
     pub(crate) fn new(history: &History, live: &BooleanBuffer) -> Result<Self> {
-        let all = history.table.data.spans();
-        let files: Vec<usize> = (0..all.len()).filter(|&file| all.slice(file, live).count_set_bits() > 0).collect();
-        let keep = joined(&files.iter().map(|&file| all.slice(file, live)).collect::<Vec<_>>());
-        let rows = Arc::new(Selected::new(history.table.data.side_of(&files)?, keep));
+        let data = &history.table.data;
+        let (all, files) = (data.spans(), data.files_with(live));
+        let rows = Arc::new(Selected::new(data.side_of(&files)?, data.bits_of(&files, live)));
         Ok(Self { rows, opened: Parts::new(files.iter().map(|&file| all.rows_in(file))), files, all })
     }
 
@@ -48,10 +48,15 @@ impl LiveRows {
 impl History {
     /// The rows that were live once every change up to `time` had happened.
     pub fn live_at(&self, time: Time) -> Result<LiveRows> {
+        LiveRows::new(self, &self.live_among(&self.table.data.every_row(), time)?)
+    }
+
+    /// Those of some stored rows that were live at `time`. They must be all or none of each key's.
+    pub(crate) fn live_among(&self, rows: &BooleanBuffer, time: Time) -> Result<BooleanBuffer> {
         if self.latest_time().is_none_or(|latest| latest <= time) {
-            return LiveRows::new(self, &self.liveness()?.rows);
+            return Ok(rows & &self.liveness()?.rows);
         }
-        LiveRows::new(self, &timeline::live_at(self, time)?)
+        Ok(among(rows, &timeline::live_at(self, &self.table.data.selected(rows)?, time)?))
     }
 
     /// The live rows, with only the user's columns.
@@ -67,8 +72,7 @@ impl History {
     /// The rows of the last load that stands: its Landing table.
     pub fn last_landed(&self) -> Result<SideRef> {
         let last = self.standing_loads().last().map_or(0, |load| load.id.0 as i64);
-        let files: Vec<usize> = (0..self.table.data.files().len()).collect();
-        Ok(self.rows_of_loads(&files, last..=last)?.0)
+        Ok(self.rows_of_loads(&self.table.data.every_file(), last..=last)?.0)
     }
 
     /// The rows that some loads have in some files, and the row group of each of their parts. Statistics spare

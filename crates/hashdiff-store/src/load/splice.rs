@@ -9,15 +9,17 @@ use arrow::array::{Int64Array, NullArray, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use hashdiff_checksum::Algorithm;
 use hashdiff_core::definition::Role;
-use hashdiff_core::diff::{Change, Comparison, Counts, KeySet, condense, describe_key, words};
-use hashdiff_core::side::{Rows, Selected, SideRef, bitmap, chain, project};
+use hashdiff_core::diff::{Change, Comparison, Counts, condense, describe_key, words};
+use hashdiff_core::side::{Rows, Selected, SideRef, chain, project};
 use hashdiff_core::spill::Buckets;
 use hashdiff_core::{Error, ErrorKind, Result, Time, system};
 
 use super::events::Events;
 use super::fold::{Clash, DatedColumn, Event, Kind, NewRow, Rules, Snapshot, Verdict, fold};
 use super::{Predicates, in_scope};
+use crate::bits::{SharedBits, among};
 use crate::history::{Appender, History, LoadId, LoadRecord, Mode};
+use crate::table::FileSet;
 
 /// The load that arrives.
 pub(super) struct Incoming<'a> {
@@ -49,8 +51,6 @@ pub(super) struct Findings {
     pub(super) repeats: Option<LoadId>,
     /// Whether a row goes in before one that stays.
     restates: bool,
-    kept: Vec<usize>,
-    kept_live: Vec<usize>,
     clash: Option<Clash>,
 }
 
@@ -59,6 +59,9 @@ pub(super) struct Plan {
     pub(super) findings: Findings,
     /// The stored rows of the keys that were folded.
     touched: BooleanBuffer,
+    /// For each of those, whether it stays, and whether it is then live.
+    kept: BooleanBuffer,
+    kept_live: BooleanBuffer,
     /// Those rows and then the arriving ones, with the user's columns.
     values: SideRef,
     /// By part of `values`: a row id, a time, a load, a change and whether it is live or else `ECHO`, and the time
@@ -100,10 +103,9 @@ fn event(record: &Record) -> Event {
 impl Splice<'_> {
     pub(super) fn plan(&self, history: &History) -> Result<Plan> {
         let (definition, resources) = (history.definition(), history.resources());
-        let (all_rows, all_echoes) = (history.rows()?, history.echoes()?.side()?);
-        let (touched, touched_echoes) = self.touched(history, &all_rows, &all_echoes)?;
-        let stored: SideRef = Arc::new(Selected::new(all_rows, touched.clone()));
-        let echoes: SideRef = Arc::new(Selected::new(all_echoes, touched_echoes));
+        let all_echoes = history.echoes()?;
+        let [touched, touched_echoes] = self.touched(history, &all_echoes)?;
+        let (stored, echoes) = (history.table.data.selected(&touched)?, all_echoes.selected(&touched_echoes)?);
         let user_columns: Vec<usize> = (0..definition.columns.len()).collect();
         let sides = std::iter::once(project(stored.clone(), &user_columns))
             .chain(self.arrival.iter().map(|arrival| arrival.events.rows.clone()));
@@ -113,6 +115,7 @@ impl Splice<'_> {
         let rules = self.rules(history, &values)?;
         let to_write = Buckets::new(values.parts().len(), values.rows() * 2, resources);
         let arriving = self.arrival.as_ref().map(|arrival| arrival.record.id);
+        let (kept, kept_live) = (SharedBits::new(stored.rows()), SharedBits::new(stored.rows()));
         let found = resources.run(records.count(), |bucket| {
             let (mut findings, mut verdict, mut events) = (Findings::default(), Verdict::default(), Vec::new());
             to_write.fill(|to_write| {
@@ -123,6 +126,8 @@ impl Splice<'_> {
                         findings.clash = findings.clash.into_iter().chain([clash]).min();
                     }
                     findings.add(&verdict, &events, arriving);
+                    verdict.kept.iter().for_each(|&row| kept.set(row));
+                    verdict.kept_live.iter().for_each(|&row| kept_live.set(row));
                     let rows = verdict.added.iter().map(|row| {
                         let what = row.change as u64 | (u64::from(row.is_live) * LIVE);
                         [row.values as u64, row.time.to_word(), row.load.0, what, row.columns_at.to_word()]
@@ -136,38 +141,37 @@ impl Splice<'_> {
             })
         })?;
         let mut findings = found.into_iter().fold(Findings::default(), Findings::merge);
-        findings.removed = stored.rows() - findings.kept.len() as u64;
+        let (kept, kept_live) = (kept.finish(), kept_live.finish());
+        findings.removed = stored.rows() - kept.count_set_bits() as u64;
         match findings.clash {
             Some(clash) => Err(self.refuse(history, &values, clash)?),
-            None => Ok(Plan { findings, touched, values, to_write }),
+            None => Ok(Plan { findings, touched, kept, kept_live, values, to_write }),
         }
     }
 
-    /// The stored rows and the echoes of every key that the arriving load or the retired one speaks of.
-    fn touched(&self, history: &History, rows: &SideRef, echoes: &SideRef) -> Result<(BooleanBuffer, BooleanBuffer)> {
-        let (comparison, resources) = (history.definition().comparison(), history.resources());
-        let echo_key: Vec<usize> = (0..comparison.key.len()).collect();
+    /// The stored rows and the echoes of every key that the arriving load or the retired one speaks of. There may be
+    /// those of other keys too, since folding a key that nothing disturbs leaves it as it is.
+    fn touched(&self, history: &History, echoes: &FileSet) -> Result<[BooleanBuffer; 2]> {
+        let (data, resources) = (&history.table.data, history.resources());
         let arriving =
             self.arrival.iter().flat_map(|arrival| std::iter::once(&arrival.events.rows).chain(&arrival.absent));
-        let mut keys: Vec<SideRef> = arriving.map(|side| project(side.clone(), &comparison.key)).collect();
-        if let Some(retired) = self.retired {
-            for (side, key) in [(rows, &comparison.key), (echoes, &echo_key)] {
-                let of_retired = side.select(&[side.schema().fields().len() - 1], resources, |loads| {
-                    Ok(system::integers_in(&loads.columns[0])?.iter().map(|&load| load as u64 == retired.0).collect())
-                })?;
-                keys.push(project(Arc::new(Selected::new(side.clone(), of_retired)), key));
-            }
+        let mut keys: Vec<SideRef> = arriving.map(|side| project(side.clone(), &data.tagger().columns)).collect();
+        if let Some(retired) = self.retired.map(|load| load.0 as i64) {
+            let (rows, _) = history.rows_of_loads(&data.every_file(), retired..=retired)?;
+            let (all, key) = (echoes.side()?, &echoes.tagger().columns);
+            let of_retired = all.select(&[key.len() + 1], resources, |loads| {
+                Ok(system::integers_in(&loads.columns[0])?.iter().map(|&load| load == retired).collect())
+            })?;
+            keys.extend([
+                project(rows, &data.tagger().columns),
+                project(Arc::new(Selected::new(all, of_retired)), key),
+            ]);
         }
-        let (memory, count) = (resources.reservation(), keys.iter().map(|side| side.rows() as usize).sum::<usize>());
-        if rows.rows() + echoes.rows() == 0 || !memory.try_grow(count * hashdiff_core::diff::KeyTable::BYTES_PER_ROW) {
-            // Folding a key that nothing disturbs leaves it as it is.
-            return Ok((BooleanBuffer::new_set(rows.rows() as usize), BooleanBuffer::new_set(echoes.rows() as usize)));
-        }
-        let keys = KeySet::of(&keys, &comparison, resources)?;
-        Ok((
-            keys.find_in(&project(rows.clone(), &comparison.key), resources)?,
-            keys.find_in(&project(echoes.clone(), &echo_key), resources)?,
-        ))
+        let is_empty = data.files().is_empty() && echoes.files().is_empty();
+        Ok(match if is_empty { None } else { data.tagger().of_sides(&keys, resources)? } {
+            Some(tags) => [data.find(&data.every_file(), &tags)?, echoes.find(&echoes.every_file(), &tags)?],
+            None => [data.every_row(), echoes.every_row()],
+        })
     }
 
     /// How the columns that were never dropped are compared, and whether the stored checksums do that.
@@ -323,8 +327,6 @@ impl Findings {
         self.disagreements += u64::from(verdict.disagrees);
         self.news += verdict.news;
         self.repeats = self.repeats.max(verdict.repeats);
-        self.kept.extend(&verdict.kept);
-        self.kept_live.extend(verdict.kept_live);
     }
 
     fn merge(mut self, other: Self) -> Self {
@@ -334,8 +336,6 @@ impl Findings {
         self.disagreements += other.disagreements;
         self.news += other.news;
         self.repeats = self.repeats.max(other.repeats);
-        self.kept.extend(other.kept);
-        self.kept_live.extend(other.kept_live);
         self.clash = self.clash.into_iter().chain(other.clash).min();
         self
     }
@@ -383,14 +383,10 @@ impl Plan {
         echoes.extend(echo_writer.finish()?);
         history.set_echoes(&echoes);
 
-        let stored_ids: Vec<usize> = self.touched.set_indices().collect();
-        let among_all = |rows: &[usize]| bitmap(self.touched.len(), rows.iter().map(|&row| stored_ids[row]));
         let untouched = !&self.touched;
-        let stay = &untouched | &among_all(&self.findings.kept);
-        let live = &(&untouched & &history.liveness()?.rows) | &among_all(&self.findings.kept_live);
-        let spans = history.table.data.spans();
-        let losing: Vec<usize> =
-            (0..spans.len()).filter(|&file| spans.slice(file, &stay).count_set_bits() < spans.rows_in(file)).collect();
+        let stay = &untouched | &among(&self.touched, &self.kept);
+        let live = &(&untouched & &history.liveness()?.rows) | &among(&self.touched, &self.kept_live);
+        let losing = history.table.data.files_with(&!&stay);
         appender.copy_files(history, &history.table.data, &losing, &stay, &live)?;
         appender.finish(history, &live, &losing)?;
         history.table.state.restatements += u64::from(self.findings.restates || !losing.is_empty());

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use hashdiff_core::Result;
-use hashdiff_core::parquet::{ParquetWriter, RowGroup, WrittenFile};
+use hashdiff_core::parquet::{KeyIndex, ParquetWriter, RowGroup, WrittenFile};
 use hashdiff_core::side::{Parts, Rows, Selected, Side, SideRef, chain, joined};
 use serde::{Deserialize, Serialize};
 
-use super::Folder;
+use super::{Folder, Tagger, Tags};
 use crate::stored::StoredSchema;
 
 /// What a manifest says of a file.
@@ -23,6 +23,8 @@ pub struct FileRecord {
     pub rows: u64,
     /// XXH3-64 of its bytes in hex, unless another tool wrote it.
     pub xxh3: Option<String>,
+    /// Where its key index starts, unless another tool wrote it.
+    pub key_index: Option<u64>,
 }
 
 impl FileRecord {
@@ -38,13 +40,23 @@ pub struct FileSet {
     folder: Arc<Folder>,
     prefix: &'static str,
     schema: Arc<StoredSchema>,
+    tagger: Arc<Tagger>,
     files: Vec<FileRecord>,
 }
 
 impl FileSet {
     /// A set whose new files' paths start with `prefix`.
     pub fn new(folder: &Arc<Folder>, prefix: &'static str, schema: Arc<StoredSchema>, files: Vec<FileRecord>) -> Self {
-        Self { folder: folder.clone(), prefix, schema, files }
+        Self { folder: folder.clone(), prefix, schema, tagger: Arc::default(), files }
+    }
+
+    /// The same files under a key. One that gives other tags than they have needs them all to be written again.
+    pub(crate) fn with_tagger(self, tagger: Tagger) -> Self {
+        Self { tagger: Arc::new(tagger), ..self }
+    }
+
+    pub(crate) fn tagger(&self) -> &Tagger {
+        &self.tagger
     }
 
     /// The same files under a schema that only adds columns, or no files if they are all written again.
@@ -69,7 +81,54 @@ impl FileSet {
 
     /// All the rows.
     pub fn side(&self) -> Result<SideRef> {
-        self.side_of(&(0..self.files.len()).collect::<Vec<_>>())
+        self.side_of(&self.every_file())
+    }
+
+    pub(crate) fn every_file(&self) -> Vec<usize> {
+        (0..self.files.len()).collect()
+    }
+
+    /// The files that hold any of some rows.
+    pub(crate) fn files_with(&self, rows: &BooleanBuffer) -> Vec<usize> {
+        let spans = self.spans();
+        (0..spans.len()).filter(|&file| spans.slice(file, rows).count_set_bits() > 0).collect()
+    }
+
+    /// Some of the rows. Files that hold none of them are not opened.
+    pub(crate) fn selected(&self, rows: &BooleanBuffer) -> Result<SideRef> {
+        let files = self.files_with(rows);
+        Ok(Arc::new(Selected::new(self.side_of(&files)?, self.bits_of(&files, rows))))
+    }
+
+    /// A bit for each row: whether it is in one of the ascending `files` and has one of the tags.
+    pub(crate) fn find(&self, files: &[usize], Tags(tags): &Tags) -> Result<BooleanBuffer> {
+        let find_in = |file: usize| match self.files[file] {
+            FileRecord { rows, .. } if tags.is_empty() || files.binary_search(&file).is_err() => {
+                Ok(BooleanBuffer::new_unset(rows as usize))
+            }
+            FileRecord { rows, key_index: Some(offset), .. } => {
+                self.folder.read(&self.files[file], |file| KeyIndex { file: &file, offset, rows }.find(tags))
+            }
+            _ => self.side_of(&[file])?.select(&self.tagger.columns, self.folder.resources(), |keys| {
+                Ok(self.tagger.each(&keys)?.iter().map(|tag| tags.binary_search(tag).is_ok()).collect())
+            }),
+        };
+        Ok(joined(&self.folder.resources().run(self.files.len(), find_in)?))
+    }
+
+    /// The files whose key index is not that of their rows.
+    pub(crate) fn wrongly_indexed(&self) -> Result<Vec<&FileRecord>> {
+        let (resources, mut wrong) = (self.folder.resources(), Vec::new());
+        for (number, record) in self.files.iter().enumerate() {
+            let Some(offset) = record.key_index else { continue };
+            let rows = self.side_of(&[number])?;
+            let tags_in = |part| self.tagger.each_in(&rows, part, &self.tagger.columns, resources);
+            let tags = rows.each_part("checking", resources, tags_in)?.concat();
+            if !self.folder.read(record, |file| KeyIndex { file: &file, offset, rows: record.rows }.is_of(&tags))? {
+                wrong.push(record);
+            }
+        }
+        Ok(wrong)
     }
 
     /// The rows of the files with these numbers. The others are not opened.
@@ -96,7 +155,12 @@ impl FileSet {
         let next = move || folder.location().child(&folder.new_path(prefix, "parquet"));
         let scanned = scanned.iter().flat_map(|&column| self.schema.file_columns(column)).collect();
         let writer = ParquetWriter::rolling(next, self.schema.file_schema().clone())?.with_scanned_columns(scanned);
-        Ok(FileSetWriter { writer, schema: self.schema.clone(), folder: self.folder.clone() })
+        Ok(FileSetWriter {
+            writer,
+            schema: self.schema.clone(),
+            tagger: self.tagger.clone(),
+            folder: self.folder.clone(),
+        })
     }
 
     /// A set bit for each row.
@@ -142,6 +206,7 @@ impl FileSet {
 pub struct FileSetWriter {
     writer: ParquetWriter,
     schema: Arc<StoredSchema>,
+    tagger: Arc<Tagger>,
     folder: Arc<Folder>,
 }
 
@@ -151,7 +216,9 @@ impl FileSetWriter {
         if rows.is_empty() {
             return Ok(());
         }
-        self.writer.write_rows(&self.schema.encode_rows(rows)?)
+        let key = &self.tagger.columns;
+        let tags = if key.is_empty() { Vec::new() } else { self.tagger.each(&rows.project(key))? };
+        self.writer.write_tagged(&self.schema.encode_rows(rows)?, &tags)
     }
 
     /// The Parquet writer underneath, which takes the stored columns.
@@ -159,14 +226,17 @@ impl FileSetWriter {
         &self.writer
     }
 
-    /// Completes the files, of which there are none if no rows came.
+    /// Completes the files, of which there are none if no rows came. The commit waits until they are stored.
     pub fn finish(self) -> Result<Vec<FileRecord>> {
         let record = |file: WrittenFile| FileRecord {
             path: self.folder.location().relative(file.location.path()).unwrap_or_default(),
             size: file.size,
             rows: file.rows,
             xxh3: Some(format!("{:016x}", file.hash)),
+            key_index: file.key_index,
         };
-        Ok(self.writer.finish()?.into_iter().map(record).collect())
+        let (written, last) = self.writer.close()?;
+        last.into_iter().for_each(|upload| self.folder.finish_in_background(upload));
+        Ok(written.into_iter().map(record).collect())
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use hashdiff_core::parquet::ParquetSide;
-use hashdiff_core::storage::{File, Location};
+use hashdiff_core::storage::{File, Location, Upload};
 use hashdiff_core::{Error, ErrorKind, Resources, Result};
 use parking_lot::Mutex;
 
@@ -54,6 +54,13 @@ pub(super) fn check_is_free(location: &Location, kind: &str) -> Result<()> {
         .with_hint("name a new or empty folder"))
 }
 
+/// The writes that run in the background, and the first failure among those that have ended.
+#[derive(Default)]
+struct Writes {
+    running: Vec<JoinHandle<Result<()>>>,
+    failure: Option<Error>,
+}
+
 /// Names new files after the commit that they are meant for, and removes them unless it happens.
 pub struct Folder {
     location: Location,
@@ -62,7 +69,7 @@ pub struct Folder {
     /// A local folder that was not there before.
     made: Option<std::path::PathBuf>,
     new_files: Mutex<Vec<String>>,
-    writes: Mutex<Vec<JoinHandle<Result<()>>>>,
+    writes: Mutex<Writes>,
     opened: Mutex<HashMap<String, Arc<ParquetSide>>>,
 }
 
@@ -99,25 +106,43 @@ impl Folder {
     /// Writes a small file beside other work, since most of the time goes in waiting for the disk.
     pub fn write_in_background(&self, path: &str, bytes: Vec<u8>) {
         let location = self.location.child(path);
-        self.writes.lock().push(std::thread::spawn(move || location.write(bytes)));
+        self.writes.lock().running.push(std::thread::spawn(move || location.write(bytes)));
     }
 
-    pub(super) fn wait_for_writes(&self) -> Result<()> {
-        let writes = std::mem::take(&mut *self.writes.lock());
-        let results: Vec<_> = writes.into_iter().map(JoinHandle::join).collect();
-        results
-            .into_iter()
-            .try_for_each(|result| result.map_err(|_| Error::new(ErrorKind::Internal, "a write failed"))?)
+    /// Like [`Self::write_in_background`], for the end of a large file.
+    pub(super) fn finish_in_background(&self, mut upload: Upload) {
+        self.writes.lock().running.push(std::thread::spawn(move || upload.finish().map(drop)));
+    }
+
+    /// Returns once every new file is on stable storage.
+    pub(crate) fn wait_for_writes(&self) -> Result<()> {
+        let Writes { running, failure } = &mut *self.writes.lock();
+        for write in running.drain(..) {
+            if let Err(error) = write.join().unwrap_or_else(|_| Err(Error::new(ErrorKind::Internal, "a write failed")))
+            {
+                failure.get_or_insert(error);
+            }
+        }
+        failure.clone().map_or(Ok(()), Err)
     }
 
     /// Removes a file now if it is new, and so was never part of the table.
     pub(super) fn discard_if_new(&self, path: &str) -> Result<()> {
         let is_new = self.new_files.lock().iter().any(|new| new == path);
-        if is_new { self.location.child(path).delete() } else { Ok(()) }
+        if is_new { self.wait_for_writes().and_then(|()| self.location.child(path).delete()) } else { Ok(()) }
     }
 
     pub(super) fn keep_new_files(&self) {
         self.new_files.lock().clear();
+    }
+
+    /// Reads one of the table's files, whose absence or damage is the table's.
+    pub(super) fn read<T>(&self, file: &FileRecord, read: impl FnOnce(File) -> Result<T>) -> Result<T> {
+        self.wait_for_writes()?;
+        read(File::immutable(self.location.child(&file.path), file.size)).map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::BadInput => Error::new(ErrorKind::Corrupt, error.message()),
+            _ => error,
+        })
     }
 
     /// One of the table's Parquet files. Its footer is read once.
@@ -125,11 +150,7 @@ impl Folder {
         if let Some(side) = self.opened.lock().get(&file.path) {
             return Ok(side.clone());
         }
-        let side = ParquetSide::open(File::immutable(self.location.child(&file.path), file.size), &self.resources);
-        let side = Arc::new(side.map_err(|error| match error.kind() {
-            ErrorKind::NotFound | ErrorKind::BadInput => Error::new(ErrorKind::Corrupt, error.message()),
-            _ => error,
-        })?);
+        let side = Arc::new(self.read(file, |file| ParquetSide::open(file, &self.resources))?);
         self.opened.lock().insert(file.path.clone(), side.clone());
         Ok(side)
     }

@@ -6,6 +6,7 @@
 mod file_set;
 mod folder;
 mod sweep;
+mod tags;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use file_set::{FileRecord, FileSet, FileSetWriter};
 pub use folder::{Folder, PRIVATE};
 pub(crate) use folder::{is_temporary, version_in};
+pub(crate) use tags::{Tagger, Tags};
 
 use crate::log::{Commit, Committed, Log, NewFile};
 use crate::stored::StoredSchema;
@@ -225,7 +227,13 @@ fn reconcile_files(location: &Location, log: &Log, mut ours: Vec<FileRecord>, ve
     ours.retain(|file| listed.contains(file.path.as_str()));
     let known: HashSet<String> = ours.iter().map(|file| file.path.clone()).collect();
     let adopted = log.files().iter().filter(|file| !known.contains(&file.path));
-    ours.extend(adopted.map(|file| FileRecord { path: file.path.clone(), size: file.size, rows: 0, xxh3: None }));
+    ours.extend(adopted.map(|file| FileRecord {
+        path: file.path.clone(),
+        size: file.size,
+        rows: 0,
+        xxh3: None,
+        key_index: None,
+    }));
     Ok(ours)
 }
 

@@ -36,6 +36,8 @@ struct Plan {
     /// The fault, and the operations that it lets through first.
     armed: Option<(Fault, usize)>,
     struck: Option<(Fault, String)>,
+    /// The requests to read, and the bytes that they were given.
+    reads: (u64, u64),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -45,7 +47,7 @@ impl Failing {
     async fn attempt<T>(&self, is_write: bool, path: &Path, work: impl Future<Output = Result<T>>) -> Result<T> {
         let fault = match &mut *self.1.lock() {
             Plan { struck: Some((Fault::Crash, _)), .. } => Some(Fault::Before),
-            Plan { armed: Some((fault, left)), struck: struck @ None } if is_write || *fault == Fault::Before => {
+            Plan { armed: Some((fault, left)), struck: struck @ None, .. } if is_write || *fault == Fault::Before => {
                 if *left == 0 {
                     *struck = Some((*fault, path.to_string()));
                 }
@@ -80,7 +82,12 @@ impl ObjectStore for Failing {
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
-        self.attempt(false, path, self.0.get_opts(path, options)).await
+        let is_head = options.head;
+        let found = self.attempt(false, path, self.0.get_opts(path, options)).await?;
+        let (requests, bytes) = &mut self.1.lock().reads;
+        *requests += 1;
+        *bytes += if is_head { 0 } else { found.range.end - found.range.start };
+        Ok(found)
     }
 
     fn delete_stream(&self, paths: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
@@ -108,10 +115,10 @@ impl ObjectStore for Failing {
 }
 
 /// A history and a dimension in a store of their own.
-struct Site {
+pub struct Site {
     store: Failing,
-    warehouse: Warehouse,
-    dimension: Location,
+    pub warehouse: Warehouse,
+    pub dimension: Location,
 }
 
 impl Site {
@@ -122,6 +129,17 @@ impl Site {
         let resources = resources.with_stores(Arc::new(move |_| Some(shared.clone())));
         let [location, dimension] = ["memory:///h", "memory:///d"].map(|url| Location::parse(url, &resources).unwrap());
         Self { store, warehouse: Warehouse { location, resources, ..Warehouse::new() }, dimension }
+    }
+
+    pub fn empty() -> Self {
+        Self::on(InMemory::new())
+    }
+
+    /// The requests that `work` makes to read, and their bytes.
+    pub fn reads_of(&self, work: impl FnOnce()) -> (u64, u64) {
+        self.store.1.lock().reads = (0, 0);
+        work();
+        self.store.1.lock().reads
     }
 
     /// Two snapshots, which the dimension has seen, and a partial load with an echo.
@@ -140,7 +158,7 @@ impl Site {
         History::open(&self.warehouse.location, &self.warehouse.resources)
     }
 
-    fn integrate(&self) -> Outcome {
+    pub fn integrate(&self) -> Outcome {
         let (into, resources, options) = (&self.dimension, &self.warehouse.resources, &IntegrateOptions::default());
         let dimension = Dimension::open_if_exists(into, resources)?;
         Integration { into, options, output: None, resources }.follow(dimension, &self.history()?).map(drop)

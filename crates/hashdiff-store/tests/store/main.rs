@@ -10,6 +10,7 @@ mod faults;
 mod feeds;
 mod foreign_tables;
 mod late_data;
+mod lookups;
 mod mart;
 mod model;
 mod plain_tables;

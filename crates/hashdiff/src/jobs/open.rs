@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::source::{self, ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Resources, Result};
+use hashdiff_core::{Resources, Result, Time};
 use hashdiff_store::dimension::{Dimension, DimensionState};
 use hashdiff_store::foreign;
 use hashdiff_store::history::History;
 use hashdiff_store::log::Log;
 use hashdiff_store::table::{self, State};
+use hashdiff_store::view::View;
+
+use crate::exec::{SideTable, StoredTable};
 
 /// A source that is ready to be read.
 #[derive(Clone)]
@@ -78,13 +82,19 @@ fn open_found(
 }
 
 /// What a name stands for as a table in SQL: a source's rows, but every version of a dimension.
-pub(crate) fn open_table(name: &str, resources: &Resources) -> Result<SideRef> {
-    match delta_log(name, resources)? {
+pub(crate) fn open_table(name: &str, resources: &Resources) -> Result<Arc<dyn TableProvider>> {
+    let view = match delta_log(name, resources)? {
         Some((location, log)) if table::kind_of(&log) == Some(DimensionState::KIND) => {
-            Dimension::from_log(&location, log, resources)?.rows()
+            View::Dimension(Dimension::from_log(&location, log, resources)?.into())
         }
-        found => Ok(open_found(name, found, &[], &ReadOptions::default(), resources)?.side),
-    }
+        Some((location, log)) if table::kind_of(&log).is_some() => {
+            View::AsOf(History::from_log(&location, log, resources)?, Time::MAX)
+        }
+        found => {
+            return Ok(Arc::new(SideTable(open_found(name, found, &[], &ReadOptions::default(), resources)?.side)));
+        }
+    };
+    Ok(Arc::new(StoredTable::new(view)?))
 }
 
 /// Opens the history at a path or URL.

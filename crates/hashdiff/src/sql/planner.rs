@@ -20,7 +20,7 @@ use hashdiff_core::{Error, ErrorKind, Resources, Result, catch_panic, plural};
 use super::arguments::{Arguments, constant, invalid, single};
 use super::procedures::PROCEDURES;
 use super::tables::TABLE_FUNCTIONS;
-use crate::exec::{SideTable, resources_of};
+use crate::exec::resources_of;
 use crate::functions::Manual;
 use crate::{Source, from_engine, jobs, to_engine};
 
@@ -115,7 +115,7 @@ impl Planner {
         }
         match off_runtime(|| jobs::open_table(&name.value, &statement.resources)) {
             Err(error) if error.kind() == ErrorKind::NotFound && !is_path => Ok(None),
-            opened => Ok(Some((redact(&name.value).to_string(), scan("source", SideTable(opened?))?))),
+            opened => Ok(Some((redact(&name.value).to_string(), scan("source", opened?)?))),
         }
     }
 
@@ -180,7 +180,7 @@ impl Call<'_> {
     }
 
     pub(super) fn scan(&self, table: impl TableProvider) -> Result<LogicalPlanBuilder> {
-        scan(self.name, table)
+        scan(self.name, Arc::new(table))
     }
 
     fn value(&self, position: usize) -> Result<&Expr> {
@@ -230,10 +230,10 @@ pub(super) fn relation(name: ObjectName, arguments: Option<FunctionArguments>) -
 }
 
 /// DataFusion takes scans with the same name and columns for the same rows, so each gets a name of its own.
-fn scan(name: &str, table: impl TableProvider) -> Result<LogicalPlanBuilder> {
+fn scan(name: &str, table: Arc<dyn TableProvider>) -> Result<LogicalPlanBuilder> {
     static SCANS: AtomicU64 = AtomicU64::new(1);
     let name = TableReference::bare(format!("{name}_{}", SCANS.fetch_add(1, Relaxed)));
-    LogicalPlanBuilder::scan(name, provider_as_source(Arc::new(table)), None).map_err(from_engine)
+    LogicalPlanBuilder::scan(name, provider_as_source(table), None).map_err(from_engine)
 }
 
 /// Planning is synchronous and may be inside an async task, where a job cannot wait for its own input.

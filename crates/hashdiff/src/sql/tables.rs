@@ -5,15 +5,15 @@ use datafusion::catalog::MemTable;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::prelude::{ident, lit};
-use hashdiff_core::side::SideRef;
 use hashdiff_core::source::ReadOptions;
 use hashdiff_core::{Result, Time, system};
 use hashdiff_store::history::History;
+use hashdiff_store::view::View;
 
 use super::arguments::invalid;
 use super::planner::{Call, Routine};
 use super::records::{self, COUNTS};
-use crate::exec::SideTable;
+use crate::exec::{SideTable, StoredTable};
 use crate::frames::diff_table;
 use crate::functions::Manual;
 use crate::{from_engine, jobs};
@@ -61,7 +61,7 @@ pub(super) const TABLE_FUNCTIONS: &[Routine] = &[
     Routine {
         name: "latest",
         positional: 1,
-        plan: |call| view(call, History::latest),
+        plan: |call| view(call, |history| View::AsOf(history, Time::MAX)),
         manual: Manual {
             syntax: "latest(history)",
             description: "A history's live rows, with only the user's columns.",
@@ -83,7 +83,7 @@ pub(super) const TABLE_FUNCTIONS: &[Routine] = &[
     Routine {
         name: "history",
         positional: 1,
-        plan: |call| view(call, History::versions),
+        plan: |call| view(call, View::Versions),
         manual: Manual {
             syntax: "history(history)",
             description: "Every version, as SCD2 with _valid_from, _valid_to, _is_current and _is_deleted.",
@@ -153,19 +153,19 @@ fn read(call: &mut Call) -> Result<LogicalPlanBuilder> {
 }
 
 /// What `read` makes of the history that the first argument names.
-fn from_history<T: Send>(call: &Call, read: impl FnOnce(&History) -> Result<T> + Send) -> Result<T> {
+fn from_history<T: Send>(call: &Call, read: impl FnOnce(History) -> Result<T> + Send) -> Result<T> {
     let path = call.text(0)?;
-    call.run(|resources| read(&jobs::open_history(&path, resources)?))
+    call.run(|resources| read(jobs::open_history(&path, resources)?))
 }
 
-fn view(call: &Call, side: impl FnOnce(&History) -> Result<SideRef> + Send) -> Result<LogicalPlanBuilder> {
+fn view(call: &Call, view: impl FnOnce(History) -> View + Send) -> Result<LogicalPlanBuilder> {
     call.options::<NoOptions>()?;
-    call.scan(SideTable(from_history(call, side)?))
+    call.scan(from_history(call, |history| StoredTable::new(view(history)))?)
 }
 
 fn as_of(call: &mut Call) -> Result<LogicalPlanBuilder> {
     let time: Time = call.text(1)?.parse().map_err(invalid)?;
-    view(call, |history| history.as_of(time))
+    view(call, |history| View::AsOf(history, time))
 }
 
 fn changes(call: &mut Call) -> Result<LogicalPlanBuilder> {
@@ -176,7 +176,7 @@ fn changes(call: &mut Call) -> Result<LogicalPlanBuilder> {
         until.map(|time| ident(system::AS_OF).lt_eq(instant(time))),
         load.map(|id| ident(system::LOAD_ID).eq(lit(id))),
     ];
-    let rows = call.scan(SideTable(from_history(call, History::rows)?))?;
+    let rows = call.scan(from_history(call, |history| StoredTable::new(View::Changes(history)))?)?;
     conditions.into_iter().flatten().try_fold(rows, LogicalPlanBuilder::filter).map_err(from_engine)
 }
 

@@ -16,7 +16,7 @@ use super::replay::{Day, Input, Key, Values};
 use crate::warehouse::{day, side_of};
 
 /// Few keys, days and values, so that loads often meet.
-const KEYS: [Key; 4] = [None, Some(1), Some(2), Some(3)];
+pub const KEYS: [Key; 4] = [None, Some(1), Some(2), Some(3)];
 pub const DAYS: Day = 7;
 
 /// The names and columns that sources have.

@@ -7,20 +7,24 @@ mod dimensions;
 mod inputs;
 mod replay;
 
-use arrow::array::{Array, AsArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use hashdiff_core::diff::Change;
 use hashdiff_core::{ErrorKind, Resources, system};
 use hashdiff_store::history::Mode;
 use hashdiff_store::load::LoadStatus;
+use hashdiff_store::view::View;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use self::dimensions::Follower;
-use self::inputs::{DAYS, Layout};
+use self::inputs::{DAYS, KEYS, Layout};
 use self::replay::{Day, Input, Model, Row, Values, Verdict};
+use crate::lookups::check_lookup;
 use crate::plain_tables::read_side;
 use crate::warehouse::{Warehouse, day};
 
@@ -29,7 +33,7 @@ const STEPS_PER_RUN: usize = 22;
 /// A kind of step, and how often it is taken.
 type Step = (fn(&mut Run), u32);
 
-const STEPS: [Step; 7] = [
+const STEPS: [Step; 8] = [
     (Run::load_new, 10),
     (Run::repeat, 2),
     (Run::correct, 3),
@@ -37,6 +41,7 @@ const STEPS: [Step; 7] = [
     (Run::redefine, 2),
     (Run::integrate, 9),
     (Run::drop_or_restore, 3),
+    (Run::look_up, 3),
 ];
 
 struct Run {
@@ -151,6 +156,16 @@ impl Run {
             .with_threads(self.random.random_range(1..=3))
             .with_batch_rows(*[1, 3, 8192].choose(&mut self.random).unwrap())
             .with_memory_limit(*[64, 1 << 30, 1 << 30].choose(&mut self.random).unwrap());
+    }
+
+    fn look_up(&mut self) {
+        let history = self.warehouse.history();
+        let view = match self.random.random_range(0..4) {
+            0 => View::Changes(history),
+            1 => View::Versions(history),
+            _ => View::AsOf(history, day(self.random.random_range(0..=self.horizon()))),
+        };
+        KEYS.into_iter().for_each(|key| check_lookup(&view, Arc::new(Int64Array::from(vec![key]))));
     }
 
     fn check(&self) {

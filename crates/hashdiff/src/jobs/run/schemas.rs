@@ -6,18 +6,22 @@ use async_trait::async_trait;
 use datafusion::catalog::{SchemaProvider, TableProvider};
 use datafusion::error::Result as EngineResult;
 use datafusion::prelude::SessionContext;
-use hashdiff_core::side::SideRef;
 use hashdiff_core::storage::Location;
 use hashdiff_core::{ErrorKind, Resources, Result};
 use hashdiff_store::dimension::Dimension;
 use hashdiff_store::history::History;
+use hashdiff_store::view::View;
 
 use super::Project;
-use crate::exec::{SideTable, blocking, resources_of};
+use crate::exec::{SideTable, StoredTable, blocking, resources_of};
 use crate::settings::invalid;
 use crate::{from_engine, to_engine};
 
-type Open = fn(&Location, &Resources) -> Result<SideRef>;
+type Open = fn(&Location, &Resources) -> Result<Arc<dyn TableProvider>>;
+
+fn stored(view: View) -> Result<Arc<dyn TableProvider>> {
+    Ok(Arc::new(StoredTable::new(view)?))
+}
 
 impl Project {
     /// Adds the schemas `landing`, with the changes of each history's last load, `psa`, with all its changes, and
@@ -26,9 +30,13 @@ impl Project {
         let histories: Vec<_> = self.histories.iter().map(|own| (own.name.clone(), own.path.clone())).collect();
         let dimensions = self.dimensions.iter().map(|own| (own.name.clone(), own.path.clone())).collect();
         let layers: [(&str, _, Open); 3] = [
-            ("landing", histories.clone(), |location, resources| History::open(location, resources)?.last_landed()),
-            ("psa", histories, |location, resources| History::open(location, resources)?.rows()),
-            ("integration", dimensions, |location, resources| Dimension::open(location, resources)?.rows()),
+            ("landing", histories.clone(), |location, resources| {
+                Ok(Arc::new(SideTable(History::open(location, resources)?.last_landed()?)))
+            }),
+            ("psa", histories, |location, resources| stored(View::Changes(History::open(location, resources)?))),
+            ("integration", dimensions, |location, resources| {
+                stored(View::Dimension(Dimension::open(location, resources)?.into()))
+            }),
         ];
         let name = ctx.copied_config().options().catalog.default_catalog.clone();
         let catalog = ctx.catalog(&name).ok_or_else(|| invalid(format!("the session has no catalog {name}")))?;
@@ -66,7 +74,7 @@ impl SchemaProvider for Layer {
     async fn table(&self, name: &str) -> EngineResult<Option<Arc<dyn TableProvider>>> {
         let (Some(path), open) = (self.path_of(name).cloned(), self.open) else { return Ok(None) };
         match blocking(&self.resources, move |resources| open(&Location::parse(&path, resources)?, resources)).await {
-            Ok(side) => Ok(Some(Arc::new(SideTable(side)))),
+            Ok(table) => Ok(Some(table)),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(to_engine(error)),
         }
