@@ -1,5 +1,6 @@
 //! Parquet files: read as sides, and written from many threads.
 
+mod bounds;
 mod int96;
 mod key_index;
 mod layouts;

@@ -221,6 +221,12 @@ impl Side for ParquetSide {
         })))
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<arrow::array::ArrayRef> {
+        let [leaf] = self.leaves[column][..] else { return None };
+        let chunk = self.metadata.row_group(self.pieces[part].group).columns().get(leaf)?;
+        super::bounds::of(chunk.statistics()?, self.schema.field(column).data_type())
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         self.file.check_unchanged()
     }

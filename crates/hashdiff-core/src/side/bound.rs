@@ -165,6 +165,11 @@ impl Side for Bound {
         self.inner.locate(row)
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<ArrayRef> {
+        let Origin::Column(inner) = self.origins[column] else { return None };
+        self.inner.bounds(part, inner).filter(|bounds| bounds.data_type() == self.schema.field(column).data_type())
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         self.inner.check_unchanged()
     }

@@ -118,6 +118,11 @@ impl Side for Chain {
         if side.name() == self.name { place } else { format!("{place} of {}", side.name()) }
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<arrow::array::ArrayRef> {
+        let (side, part) = self.origin(part);
+        side.bounds(part, column)
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         each(self.sides.len(), self.resources.as_ref(), |side| self.sides[side].check_unchanged()).map(drop)
     }

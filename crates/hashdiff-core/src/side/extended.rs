@@ -56,6 +56,10 @@ impl Side for Extended {
         self.inner.locate(row)
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<ArrayRef> {
+        if column < self.inner.schema().fields().len() { self.inner.bounds(part, column) } else { None }
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         self.inner.check_unchanged()
     }

@@ -54,6 +54,11 @@ pub trait Side: Send + Sync {
         Ok(())
     }
 
+    /// Two cells of a column's type, between which all of its values in a part lie, if that costs nothing to tell.
+    fn bounds(&self, _part: usize, _column: usize) -> Option<arrow::array::ArrayRef> {
+        None
+    }
+
     /// A number that costs nothing to get, and is equal for parts whose [`Side::digest`] is.
     fn outline(&self, _part: usize, _columns: &[usize]) -> Option<u64> {
         None

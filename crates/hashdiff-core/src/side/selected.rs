@@ -83,6 +83,10 @@ impl Side for Selected {
         self.inner.locate(self.original_ids(&[row]).pop().unwrap_or(row))
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<arrow::array::ArrayRef> {
+        self.inner.bounds(part, column)
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         self.inner.check_unchanged()
     }

@@ -66,6 +66,11 @@ impl Side for Decoded {
         self.stored.locate(row)
     }
 
+    fn bounds(&self, part: usize, column: usize) -> Option<ArrayRef> {
+        let stored = self.spans[column].clone().next()?;
+        self.stored.bounds(part, stored).filter(|_| self.stored.schema().field(stored) == self.logical.field(column))
+    }
+
     fn check_unchanged(&self) -> Result<()> {
         self.stored.check_unchanged()
     }

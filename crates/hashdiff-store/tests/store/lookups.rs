@@ -101,6 +101,19 @@ fn keys_that_share_a_tag_stay_apart() {
 }
 
 #[test]
+fn a_stored_part_has_the_bounds_of_its_keys_and_loads() {
+    let warehouse = Warehouse::new();
+    warehouse.loads("id,v;3,a;-1,b;2,c", "@1", "loaded 3 0 0").loads("id,v;7,a", "@2 --mode partial", "loaded 1 0 0");
+    let versions = warehouse.history().versions().unwrap();
+    let bounds = |name: &str| {
+        let of_part = |part| versions.bounds(part, versions.schema().index_of(name).unwrap());
+        let spell = |cells| shown(&RecordBatch::try_from_iter([(name, cells)]).unwrap()).join("..");
+        (0..2).map(|part| of_part(part).map(spell).unwrap_or_default()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(["id", "_load_id", "v", "_valid_to"].map(bounds), ["-1..3 7..7", "1..1 2..2", " ", " "]);
+}
+
+#[test]
 fn a_key_is_found_in_any_spelling_that_counts_as_its_own() {
     let warehouse = Warehouse::new();
     warehouse.loads("id,v;Ab,1;c,1", "@1", "loaded 2 0 0");

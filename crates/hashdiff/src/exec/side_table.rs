@@ -2,23 +2,20 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, BooleanBufferBuilder, RecordBatch};
-use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::TreeNode;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use hashdiff_core::side::SideRef;
 
-use crate::{from_engine, to_engine};
+use super::condition::Condition;
+use crate::to_engine;
 
 const QUEUED_BATCHES: usize = 2;
 
@@ -60,11 +57,12 @@ impl TableProvider for SideTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| self.0.all_columns());
         let schema = Arc::new(self.0.schema().project(&columns)?);
-        let condition = conjunction(unnormalize_cols(filters.iter().cloned()));
-        let condition = condition.map(|condition| Condition::new(condition, &self.0, state)).transpose()?;
-        let count = state.config().target_partitions().min(self.0.parts().len()).max(1);
+        let condition = Condition::of(filters, self.0.schema(), state)?;
+        let every_part = || (0..self.0.parts().len()).collect();
+        let parts: Vec<usize> = condition.as_ref().map_or_else(every_part, |it| it.possible_parts(&self.0));
+        let count = state.config().target_partitions().min(parts.len()).max(1);
         let partition = |first| {
-            let parts = (first..self.0.parts().len()).step_by(count).collect();
+            let parts = parts.iter().copied().skip(first).step_by(count).collect();
             Arc::new(Partition {
                 side: self.0.clone(),
                 parts,
@@ -91,40 +89,6 @@ struct Partition {
     columns: Vec<usize>,
     condition: Option<Condition>,
     schema: SchemaRef,
-}
-
-/// A filter. Its own columns are read first, so that the others are read only where it holds.
-#[derive(Clone, Debug)]
-struct Condition {
-    columns: Vec<usize>,
-    schema: SchemaRef,
-    holds: Arc<dyn PhysicalExpr>,
-}
-
-impl Condition {
-    fn new(condition: Expr, side: &SideRef, state: &dyn Session) -> Result<Self> {
-        let columns = condition.column_refs().into_iter().map(|column| side.schema().index_of(&column.name));
-        let columns = columns.collect::<Result<Vec<_>, _>>()?;
-        let schema = Arc::new(side.schema().project(&columns)?);
-        let holds = state.create_physical_expr(condition, &schema.clone().try_into()?)?;
-        Ok(Self { columns, schema, holds })
-    }
-
-    fn select(&self, side: &SideRef, part: usize) -> hashdiff_core::Result<BooleanBuffer> {
-        let mut selected = BooleanBufferBuilder::new(side.parts().rows_in(part));
-        for rows in side.scan(part, &self.columns, None)? {
-            let batch = rows?.to_batch(&self.schema)?;
-            selected.append_buffer(&rows_where(&self.holds, &batch).map_err(from_engine)?);
-        }
-        Ok(selected.finish())
-    }
-}
-
-/// The rows for which a condition is true, and neither false nor NULL.
-pub(crate) fn rows_where(condition: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let verdicts = condition.evaluate(batch)?.cast_to(&DataType::Boolean, None)?.into_array(batch.num_rows())?;
-    let (holds, known) = verdicts.as_boolean().clone().into_parts();
-    Ok(known.map_or(holds.clone(), |known| &holds & known.inner()))
 }
 
 impl PartitionStream for Partition {

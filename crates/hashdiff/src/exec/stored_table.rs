@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use arrow::array::UInt32Array;
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::ScalarValue;
 use datafusion::error::Result;
-use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
-use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::utils::{Guarantee, LiteralGuarantee};
 use datafusion::physical_plan::ExecutionPlan;
-use hashdiff_core::side::Rows;
+use hashdiff_core::Resources;
+use hashdiff_core::side::{Rows, SideRef, joined};
 use hashdiff_store::view::View;
 
+use super::condition::Condition;
 use super::{SideTable, blocking, resources_of};
 use crate::to_engine;
 
@@ -37,10 +38,9 @@ impl StoredTable {
 
     /// The keys outside which `filters` cannot hold, if they list values for each of the key's columns.
     fn named_keys(&self, filters: &[Expr], state: &dyn Session) -> Result<Option<Rows>> {
-        let Some(condition) = conjunction(unnormalize_cols(filters.iter().cloned())) else { return Ok(None) };
         let schema = self.schema();
-        let guarantees =
-            LiteralGuarantee::analyze(&state.create_physical_expr(condition, &schema.clone().try_into()?)?);
+        let Some(condition) = Condition::of(filters, &schema, state)? else { return Ok(None) };
+        let guarantees = LiteralGuarantee::analyze(&condition.holds);
         let listed = |name: &String| {
             let data_type = schema.field_with_name(name).ok()?.data_type();
             let is_usable = |found: &&LiteralGuarantee| {
@@ -64,6 +64,24 @@ impl StoredTable {
         }
         Ok(Some(Rows::new(columns, count)))
     }
+
+    /// Those of `filters` that hold of all of a key's rows or of none, if the view has use for them.
+    fn key_condition(&self, filters: &[Expr], state: &dyn Session) -> Result<Option<Condition>> {
+        let columns = self.view.narrowing_columns();
+        let is_on_key = |filter: &&Expr| {
+            !filter.is_volatile() && filter.column_refs().iter().all(|column| columns.contains(&column.name))
+        };
+        Condition::of(&filters.iter().filter(is_on_key).cloned().collect::<Vec<_>>(), &self.schema(), state)
+    }
+}
+
+fn select(condition: &Condition, rows: &SideRef, resources: &Resources) -> hashdiff_core::Result<BooleanBuffer> {
+    let possible = condition.possible_parts(rows);
+    let parts = rows.each_part("searching", resources, |part| match possible.binary_search(&part) {
+        Ok(_) => condition.select(rows, part),
+        Err(_) => Ok(BooleanBuffer::new_unset(rows.parts().rows_in(part))),
+    })?;
+    Ok(joined(&parts))
 }
 
 impl std::fmt::Debug for StoredTable {
@@ -94,7 +112,15 @@ impl TableProvider for StoredTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let (keys, view) = (self.named_keys(filters, state)?, self.view.clone());
-        let read = move |_: &_| keys.map_or_else(|| view.rows(), |keys| view.rows_of(&keys));
+        let condition = self.key_condition(filters, state)?;
+        let read = move |resources: &Resources| match (keys, condition) {
+            (Some(keys), _) => view.rows_of(&keys),
+            // It may fail on a stored row that the view does not show.
+            (_, Some(condition)) => {
+                view.rows_where(|rows| select(&condition, rows, resources)).or_else(|_| view.rows())
+            }
+            _ => view.rows(),
+        };
         let side = blocking(&resources_of(&state.task_ctx()), read).await.map_err(to_engine)?;
         SideTable(side).scan(state, projection, filters, limit).await
     }

@@ -60,6 +60,7 @@ files!(
     diff,
     files,
     histories,
+    lookups,
     dimensions,
     procedures
 );
