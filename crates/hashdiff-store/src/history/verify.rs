@@ -8,6 +8,7 @@ use hashdiff_core::{Result, Time, system};
 
 use super::timeline::{self, Entry};
 use super::{Fate, History, Mode, index};
+use crate::bits::SharedBits;
 use crate::verify::{Check, Verification, describe_row, wrong_checksums};
 
 /// What a row's place in its key's timeline shows.
@@ -17,10 +18,9 @@ enum Sign {
     InsertsLiveKey,
     ChangesDeadKey,
     Deletes { row: usize },
-    IsLive,
 }
 
-fn read_signs(timeline: &[Entry<'_>], signs: &mut Vec<(usize, Sign)>) {
+fn read_signs(timeline: &[Entry<'_>], signs: &mut Vec<(usize, Sign)>, live_rows: &SharedBits) {
     let mut previous: Option<Entry<'_>> = None;
     for &entry in timeline {
         let live = previous.filter(|previous| previous.change() != Change::Delete);
@@ -34,7 +34,7 @@ fn read_signs(timeline: &[Entry<'_>], signs: &mut Vec<(usize, Sign)>) {
         signs.extend(sign.map(|sign| (entry.row(), sign)));
         previous = Some(entry);
     }
-    signs.extend(previous.filter(|last| last.change() != Change::Delete).map(|last| (last.row(), Sign::IsLive)));
+    previous.iter().filter(|last| last.change() != Change::Delete).for_each(|last| live_rows.set(last.row()));
 }
 
 impl History {
@@ -60,7 +60,8 @@ impl History {
         found.check_key_indexes(&self.table.data)?;
         found.check_key_indexes(&self.echoes()?)?;
 
-        let signs = timeline::each_key(self, &rows, read_signs)?.concat();
+        let live = SharedBits::new(rows.rows());
+        let signs = timeline::each_key(self, &rows, |timeline, signs| read_signs(timeline, signs, &live))?.concat();
         let rows_with = |wanted: Sign| signs.iter().filter(move |(_, sign)| *sign == wanted).map(|(row, _)| *row);
         for (sign, problem) in [
             (Sign::SharesItsTime, "with the key and time of another"),
@@ -76,7 +77,7 @@ impl History {
             found.notes.push("the index is missing or out of date; the next load writes it again".to_owned());
             return Ok(());
         };
-        let misjudged = &index.rows ^ &bitmap(index.rows.len(), rows_with(Sign::IsLive));
+        let misjudged = &index.rows ^ &live.finish();
         found.report_rows(Check::Index, "that the index has wrongly as live or not", misjudged.set_indices(), describe)
     }
 

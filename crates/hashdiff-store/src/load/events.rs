@@ -12,6 +12,7 @@ use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, plural};
 use super::splice::{Incoming, Splice};
 use super::steering::{self, Operation};
 use super::{Effect, Fitted, guards, in_scope};
+use crate::bits::SharedBits;
 use crate::history::{History, Mode};
 
 const EXAMPLES: usize = 5;
@@ -20,20 +21,41 @@ const EXAMPLES: usize = 5;
 pub(super) struct Events {
     /// The values, with the definition's columns. Of a delete, only the key counts.
     pub(super) rows: SideRef,
-    pub(super) times: Vec<i64>,
+    pub(super) times: Times,
     pub(super) is_delete: BooleanBuffer,
+}
+
+/// When each event took effect.
+pub(super) enum Times {
+    Same(Time),
+    Each(Vec<i64>),
+}
+
+impl Times {
+    pub(super) fn of(&self, row: usize) -> Time {
+        match self {
+            Self::Same(time) => *time,
+            Self::Each(times) => Time(times[row]),
+        }
+    }
 }
 
 impl Events {
     pub(super) fn all_at(rows: SideRef, time: Time) -> Self {
-        let length = rows.rows() as usize;
-        Self { rows, times: vec![time.0; length], is_delete: BooleanBuffer::new_unset(length) }
+        Self { times: Times::Same(time), is_delete: BooleanBuffer::new_unset(rows.rows() as usize), rows }
+    }
+
+    fn every_time(&self) -> impl Iterator<Item = Time> {
+        (0..self.is_delete.len()).map(|row| self.times.of(row))
     }
 
     fn only(&self, keep: &BooleanBuffer) -> Self {
         Self {
             rows: Arc::new(Selected::new(self.rows.clone(), keep.clone())),
-            times: keep.set_indices().map(|row| self.times[row]).collect(),
+            times: match &self.times {
+                Times::Same(time) => Times::Same(*time),
+                Times::Each(times) => Times::Each(keep.set_indices().map(|row| times[row]).collect()),
+            },
             is_delete: keep.set_indices().map(|row| self.is_delete.value(row)).collect(),
         }
     }
@@ -42,7 +64,7 @@ impl Events {
 pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect> {
     let Fitted { load, record, same, .. } = fitted;
     let (events, rows) = read(history, fitted)?;
-    let latest = events.times.iter().max().map(|&time| Time(time));
+    let latest = events.every_time().max();
     latest
         .into_iter()
         .try_for_each(|latest| guards::check_not_ahead(latest, &format!("a time in {}", record.source)))?;
@@ -62,7 +84,7 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
     let live = history.liveness()?.rows.count_set_bits() as u64;
     load.options.guards.check_counts(&record.source, record.mode, counts, live, || Ok(Vec::new()))?;
     let is_late =
-        events.times.iter().min().zip(history.latest_time()).is_some_and(|(&earliest, latest)| Time(earliest) < latest);
+        events.every_time().min().zip(history.latest_time()).is_some_and(|(earliest, latest)| earliest < latest);
     if !load.options.dry_run {
         plan.apply(history)?;
     }
@@ -77,7 +99,7 @@ fn read(history: &History, fitted: &Fitted<'_>) -> Result<(Events, u64)> {
     if let Some(column) = steering.time {
         let times = steering::times(load.source, column, resources)?;
         steering::require_values(load.source, column, &times)?;
-        all.times = times.values().to_vec();
+        all.times = Times::Each(times.values().to_vec());
     }
     if record.mode == Mode::Scd2 {
         return Ok((from_versions(all, fitted, &comparison, resources)?, source.rows()));
@@ -152,7 +174,8 @@ pub(super) fn latest_of_each_key(
     // Ties are settled by the values, which a narrow checksum must not stand for.
     let comparison = &Comparison { algorithm: comparison.algorithm.for_keys(), ..comparison.clone() };
     let records = by_key(source, comparison, resources, |row, checksum| {
-        let (time, is_delete) = events.map_or((0, false), |events| (events.times[row], events.is_delete.value(row)));
+        let (time, is_delete) =
+            events.map_or((0, false), |events| (events.times.of(row).0, events.is_delete.value(row)));
         let [high, low] = words(if is_delete { 0 } else { checksum });
         keep.as_ref().is_none_or(|keep| keep.value(row)).then_some([
             0,
@@ -164,11 +187,12 @@ pub(super) fn latest_of_each_key(
             row as u64,
         ])
     })?;
-    let found = resources.run(records.count(), |bucket| {
-        let (records, mut latest, mut ties) = (records.take_sorted(bucket)?, Vec::new(), Vec::new());
+    let latest = SharedBits::new(source.rows());
+    let ties = resources.run(records.count(), |bucket| {
+        let (records, mut ties) = (records.take_sorted(bucket)?, Vec::new());
         for rivals in records.chunk_by(|a, b| a[..3] == b[..3]) {
             let last = &rivals[rivals.len() - 1];
-            latest.push(last[6] as usize);
+            latest.set(last[6] as usize);
             ties.extend(
                 rivals
                     .iter()
@@ -176,12 +200,11 @@ pub(super) fn latest_of_each_key(
                     .map(|other| (other[6].min(last[6]), other[6].max(last[6]))),
             );
         }
-        Ok((latest, ties))
+        Ok(ties)
     })?;
-    let (latest, ties): (Vec<_>, Vec<_>) = found.into_iter().unzip();
     let problem = format!("different rows with the same {}", field.name());
     refuse_pairs(source, comparison, ties.concat(), &problem, "order by a column that tells them apart")?;
-    Ok(bitmap(source.rows() as usize, latest.into_iter().flatten()))
+    Ok(latest.finish())
 }
 
 /// Each version begins with an event. One that ends before any other begins also makes a delete.
@@ -197,16 +220,16 @@ fn from_versions(
     // Many warehouses mark an open version with a date such as 9999-12-31.
     let ends: Vec<i64> =
         ends.iter().map(|end| end.filter(|&end| !guards::is_far_ahead(Time(end))).unwrap_or(Time::MAX.0)).collect();
-    if let Some(row) = (0..ends.len()).find(|&row| ends[row] < versions.times[row]) {
+    if let Some(row) = (0..ends.len()).find(|&row| ends[row] < versions.times.of(row).0) {
         return Err(steering::bad_cell(original, end_column, row, "is before the version begins"));
     }
     if let Some(column) = steering.is_deleted {
         versions.is_delete = steering::flags(original, column, resources)?;
     }
-    let has_length = BooleanBuffer::collect_bool(ends.len(), |row| versions.times[row] < ends[row]);
+    let has_length = BooleanBuffer::collect_bool(ends.len(), |row| versions.times.of(row).0 < ends[row]);
     let keys_only = &Comparison { values: Vec::new(), ..comparison.clone() };
     let records = by_key(&versions.rows, keys_only, resources, |row, _| {
-        has_length.value(row).then_some([0, 0, Time(versions.times[row]).to_word(), row as u64])
+        has_length.value(row).then_some([0, 0, versions.times.of(row).to_word(), row as u64])
     })?;
     let found = resources.run(records.count(), |bucket| {
         let (records, mut closing, mut overlaps) = (records.take_sorted(bucket)?, Vec::new(), Vec::new());
@@ -229,10 +252,11 @@ fn from_versions(
         "correct them in the source table",
     )?;
     let opening = versions.only(&has_length);
-    let closing = Events { times: ends, ..versions }.only(&bitmap(has_length.len(), closing.into_iter().flatten()));
+    let closing =
+        Events { times: Times::Each(ends), ..versions }.only(&bitmap(has_length.len(), closing.into_iter().flatten()));
     Ok(Events {
-        is_delete: joined([&opening.is_delete, &BooleanBuffer::new_set(closing.times.len())]),
-        times: [opening.times, closing.times].concat(),
+        is_delete: joined([&opening.is_delete, &BooleanBuffer::new_set(closing.is_delete.len())]),
+        times: Times::Each(opening.every_time().chain(closing.every_time()).map(|time| time.0).collect()),
         rows: chain(original.name(), comparison.schema.clone(), vec![opening.rows, closing.rows]),
     })
 }

@@ -251,8 +251,8 @@ impl Splice<'_> {
         )?;
         add(echoes, &(0..width).collect::<Vec<_>>(), None, &[width, width + 1], &stamped)?;
         if let Some(Incoming { record, events, absent }) = &self.arrival {
-            let arriving = |row: usize, time: i64, kind| Event {
-                time: Time(time),
+            let arriving = |row: usize, time: Time, kind| Event {
+                time,
                 kind,
                 row: stored.rows() as usize + row,
                 load: record.id,
@@ -260,11 +260,11 @@ impl Splice<'_> {
             };
             add(&events.rows, &comparison.key, Some(None), &[], &|first, cells| {
                 let kind = |row| if events.is_delete.value(row) { Kind::Delete } else { Kind::Value };
-                Ok((first..first + cells.len()).map(|row| arriving(row, events.times[row], kind(row))).collect())
+                Ok((first..first + cells.len()).map(|row| arriving(row, events.times.of(row), kind(row))).collect())
             })?;
             if let (Some(absent), Some(as_of)) = (absent, record.as_of) {
                 add(absent, &comparison.key, None, &[], &|_, cells| {
-                    Ok(vec![arriving(0, as_of.0, Kind::Absent); cells.len()])
+                    Ok(vec![arriving(0, as_of, Kind::Absent); cells.len()])
                 })?;
             }
         }
