@@ -77,12 +77,15 @@ fn the_server_and_parquet_hash_alike() {
     export(&desk, "typed", list, "typed.parquet");
     let sites = format!("`{}` typed.parquet", url("typed"));
     // A column that hashed differently would have every row fetched.
-    for options in
-        ["--key id", "--key name,day", "--key id --trim --fold-case --round wide=2 --round single=1 --round price=1"]
-    {
+    for options in [
+        "--key id",
+        "--key price",
+        "--key name,day",
+        "--key id --trim --fold-case --round wide=2 --round single=1 --round price=1",
+    ] {
         let bytes =
             desk.counts(&format!("reconcile {sites} {options}"), [0, 0, 0, 20_000])["bytes_transferred"].as_u64();
-        assert!(bytes.unwrap() < 400_000, "{options}: {bytes:?}");
+        assert!(bytes.unwrap() < 130_000, "{options}: {bytes:?}");
     }
     execute("UPDATE typed SET price = 0 WHERE id % 5000 = 0; DELETE FROM typed WHERE id = 7");
     let line = format!("{sites} --key name,day");
@@ -103,6 +106,54 @@ fn the_server_and_parquet_hash_alike() {
     ] {
         assert_eq!(outcome(&desk, &format!("{sites} --key id --where `{condition}`")), expected, "{condition}");
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn values_that_the_server_itself_hashes_alike_differ() {
+    for (a, b) in [
+        ("(1, 1.5)", "(1, -1.5)"),
+        ("(1, 1::int8)", "(1, 4294967296)"),
+        ("(1, 0)", "(1, NULL::int)"),
+        ("(1, TIME '00:00:00.000001')", "(1, TIME '01:11:34.967296')"),
+    ] {
+        let [a, b] = [a, b].map(|row| url(&format!("SELECT * FROM (VALUES {row}) AS t (id, v)")));
+        assert_eq!(outcome(&Desk::with(&[]), &format!("`{a}` `{b}` --key id")), (true, [0, 1, 0, 0]), "{a}");
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_key_of_one_number_has_the_same_bucket_in_a_file() {
+    let source = |v| format!("SELECT nullif(n, 5) - 99 AS id, {v} AS v FROM generate_series(1, 20000) AS n");
+    let desk = Desk::with(&[]);
+    export(&desk, &source("n"), "*", "a.parquet");
+    let line = format!("a.parquet `{}` --key id", url(&source("greatest(n, 7)")));
+    let result = agrees_with_diff(&desk, &line, &line);
+    assert!(counts(&result) == [0, 6, 0, 19_994] && result["bytes_transferred"].as_u64() < Some(130_000), "{result}");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn text_hashes_alike_in_a_database_of_another_encoding() {
+    let server = std::env::var("HASHDIFF_TEST_POSTGRES").unwrap();
+    let (database, resources) = (format!("{}/latin", server.rsplit_once('/').unwrap().0), Resources::default());
+    let run = |url: &str, sql: &str| {
+        let client = postgres::connect(&Address::parse(url).unwrap(), &resources).unwrap();
+        ["COMMIT", sql].iter().for_each(|sql| postgres::wait(client.batch_execute(sql), &resources).unwrap());
+    };
+    run(&server, "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0");
+    let rows = "SELECT 'é' || n AS id, n AS v FROM generate_series(1, 20000) AS n";
+    let workers_only = [
+        "parallel_setup_cost = 0",
+        "parallel_tuple_cost = 0",
+        "min_parallel_table_scan_size = 0",
+        "parallel_leader_participation = off",
+    ];
+    let settings = workers_only.map(|setting| format!("ALTER DATABASE latin SET {setting};")).concat();
+    run(&database, &format!("{settings} CREATE TABLE t AS {rows}; UPDATE t SET v = 0 WHERE v = 9; ANALYZE t"));
+    let result = Desk::with(&[]).json(&format!("reconcile `{database}#t` `{}` --key id", url(rows)), 1);
+    assert!(counts(&result) == [0, 1, 0, 19_999] && result["bytes_transferred"].as_u64() < Some(250_000), "{result}");
 }
 
 #[test]

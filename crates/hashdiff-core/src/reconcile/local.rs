@@ -7,7 +7,7 @@ use arrow::datatypes::DataType;
 use hashdiff_checksum::{ColumnId, RowHasher};
 
 use super::plan::{Plan, Scheme};
-use super::postgres::record;
+use super::postgres::record::Records;
 use super::site::{Host, Outline, RowSink, Site, unprepared};
 use super::sums::{self, Buckets, FINEST, Sum, Sums, coarser, gathered, leaf_level};
 use crate::diff::{Comparison, check_unique};
@@ -53,9 +53,9 @@ impl Hashed {
             .collect())
     }
 
-    fn records<T>(&self, columns: &[usize], cells: &Rows, hash: fn(&[u8]) -> T) -> Result<Vec<T>> {
+    fn records(&self, columns: &[usize], cells: &Rows) -> Result<Records> {
         let types: Vec<_> = columns.iter().map(|&column| self.comparison.schema.field(column).data_type()).collect();
-        record::hash_rows(&types, &self.comparison.normalised(columns, cells)?, cells.len(), hash)
+        Records::new(&types, &self.comparison.normalised(columns, cells)?, cells.len())
     }
 
     /// Each row's finest bucket, from the cells of the identifying columns.
@@ -64,7 +64,7 @@ impl Hashed {
             Scheme::Native => {
                 Ok(self.native(&self.identifying, cells)?.iter().map(|hash| (hash >> 96) as u32).collect())
             }
-            Scheme::Postgres => self.records(&self.identifying, cells, record::lookup3),
+            Scheme::Postgres(_) => Ok(self.records(&self.identifying, cells)?.buckets()),
         }
     }
 
@@ -73,11 +73,10 @@ impl Hashed {
         let places = self.identifying.iter().filter_map(|key| self.columns.iter().position(|column| column == key));
         let buckets = self.buckets(&cells.project(&places.collect::<Vec<_>>()))?;
         let checksums = match self.scheme {
-            Scheme::Native => self.native(&self.columns, cells)?,
-            Scheme::Postgres => self.records(&self.columns, cells, record::md5)?,
+            Scheme::Native => self.native(&self.columns, cells)?.into_iter().map(crate::diff::words).collect(),
+            Scheme::Postgres(seeds) => self.records(&self.columns, cells)?.checksums(seeds),
         };
-        let sum = |checksum: u128| Sum { rows: 1, halves: crate::diff::words(checksum) };
-        Ok(buckets.into_iter().zip(checksums.into_iter().map(sum)))
+        Ok(buckets.into_iter().zip(checksums.into_iter().map(|halves| Sum { rows: 1, halves })))
     }
 
     /// Gives `each` the `columns` of a part's rows that are in some buckets. Only their keys are read of the others.

@@ -100,7 +100,8 @@ pub fn narrow(
             note = note.or(site.obstacle(plan)?.map(|why| format!("{} is read whole: {why}", site.outline().name)));
         }
         if note.is_none() {
-            plans.iter_mut().for_each(|plan| plan.scheme = Scheme::Postgres);
+            let scheme = Scheme::postgres();
+            plans.iter_mut().for_each(|plan| plan.scheme = scheme);
         }
     }
     let totals = both(|at| sites[at].prepare(&plans[at]))?;
@@ -126,8 +127,8 @@ fn descend(sites: &[SiteRef; 2], totals: [Sum; 2], scheme: Scheme) -> Result<Buc
     while !suspects.numbers.is_empty() && totals.iter().all(|total| total.rows > 0) {
         let level = match scheme {
             // Each further step costs a server a scan, so it takes one long one.
-            Scheme::Postgres if suspects.level == 0 => postgres::FIRST_LEVEL.min(leaves),
-            Scheme::Postgres => leaves,
+            Scheme::Postgres(_) if suspects.level == 0 => postgres::FIRST_LEVEL.min(leaves),
+            Scheme::Postgres(_) => leaves,
             Scheme::Native if suspects.level < leaves => leaves.min(suspects.level + STEP),
             // Where most rows differ, a checksum for each would only add to the transfer.
             Scheme::Native if suspect_rows <= (rows / 2).min(sums::MAX_SUMS as u64) => FINEST,

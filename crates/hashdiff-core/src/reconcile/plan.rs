@@ -1,5 +1,6 @@
 //! The columns, types and rules under which both sites hash.
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
@@ -18,8 +19,15 @@ use crate::{Resources, Result, Time};
 pub(super) enum Scheme {
     /// By hashdiff's own checksums.
     Native,
-    /// By what plain SQL can compute in PostgreSQL.
-    Postgres,
+    /// By what plain SQL can compute in PostgreSQL, with a seed for each half of a checksum.
+    Postgres([u64; 2]),
+}
+
+impl Scheme {
+    /// With new seeds, so that no two rows can be known to collide.
+    pub fn postgres() -> Self {
+        Self::Postgres([0, 1].map(|half| RandomState::new().hash_one(half)))
+    }
 }
 
 /// What is compared, and how. It is the same at both sites.

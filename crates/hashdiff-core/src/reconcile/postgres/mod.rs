@@ -24,9 +24,11 @@ use crate::{Error, ErrorKind, Resources, Result, plural};
 pub(super) const FIRST_LEVEL: u8 = 12;
 /// The first version with `hash_record`.
 const OLDEST_VERSION: i32 = 140_000;
-/// Compiling does not speed up calls of built-in functions, and the buckets should fit in memory.
-const SETTINGS: &str = "SET LOCAL jit = off; SELECT set_config('work_mem', '64MB', true) \
-                        WHERE pg_size_bytes(current_setting('work_mem')) < 64 * 1024 * 1024";
+/// Compiling does not speed up calls of built-in functions, and the buckets should fit in memory. A parallel worker
+/// sends text in the database's encoding and not the client's, so a row's hash would depend on who read it.
+const SETTINGS: &str = "SET LOCAL jit = off; \
+    SELECT set_config('work_mem', '64MB', true) WHERE pg_size_bytes(current_setting('work_mem')) < 64 * 1024 * 1024; \
+    SELECT set_config('max_parallel_workers_per_gather', '0', true) WHERE getdatabaseencoding() <> 'UTF8'";
 /// Whether a unique index of table `$1` covers only columns that are among `$2` and are never NULL.
 const HAS_UNIQUE_INDEX: &str = "SELECT EXISTS (SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indrelid \
     WHERE c.oid = $1 AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL \
@@ -46,8 +48,8 @@ pub(super) struct Server {
 }
 
 enum Prepared {
-    /// With the sums at [`FIRST_LEVEL`].
-    OnServer(Box<Plan>, Queries, Sums),
+    /// With the scheme's seeds, and the sums at [`FIRST_LEVEL`].
+    OnServer(Box<Plan>, Queries, [u64; 2], Sums),
     Fetched(Box<Local>),
 }
 
@@ -144,20 +146,10 @@ impl Server {
         Queries::new(&self.relation, &self.columns, plan, self.host.as_ref())
     }
 
-    fn scan(&self, queries: &Queries, within: &Buckets, level: u8) -> Result<Sums> {
+    fn scan(&self, queries: &Queries, seeds: [u64; 2], within: &Buckets, level: u8) -> Result<Sums> {
         self.resources.report(&format!("hashing {}", self.address), 0, 1);
-        let rows = self.query(&queries.sums(within, level), &[])?;
-        let half = |row, column| {
-            let sum = get::<&str>(&rows, row, column)?.parse::<i128>();
-            sum.map(|sum| sum as u64).map_err(|_| Error::new(ErrorKind::Sql, "the server's sum is not a whole number"))
-        };
-        let entry = |row| {
-            let sum = Sum { rows: get::<i64>(&rows, row, 1)? as u64, halves: [half(row, 2)?, half(row, 3)?] };
-            Ok((get::<i64>(&rows, row, 0)? as u32, sum))
-        };
-        let mut sums = (0..rows.len()).map(entry).collect::<Result<Sums>>()?;
-        sums.sort_unstable_by_key(|(number, _)| *number);
-        Ok(sums)
+        let answer = self.query(&queries.sums(within, level, seeds), &[])?;
+        sums::decode(get(&answer, 0, 0)?, level).map_err(|error| error.context(&self.address))
     }
 
     fn is_indexed(&self, plan: &Plan, key: &[usize]) -> Result<bool> {
@@ -224,12 +216,12 @@ impl Site for Server {
     }
 
     fn prepare(&self, plan: &Plan) -> Result<Sum> {
-        let (total, prepared) = if plan.scheme == Scheme::Postgres {
+        let (total, prepared) = if let Scheme::Postgres(seeds) = plan.scheme {
             let queries = self.queries(plan).map_err(|why| Error::new(ErrorKind::Unsupported, why))?;
             wait(self.client.batch_execute(SETTINGS), &self.resources)?;
             self.check_unique(plan, &queries)?;
-            let sums = self.scan(&queries, &Buckets::all(), FIRST_LEVEL)?;
-            (sums::total(&sums), Prepared::OnServer(Box::new(plan.clone()), queries, sums))
+            let sums = self.scan(&queries, seeds, &Buckets::all(), FIRST_LEVEL)?;
+            (sums::total(&sums), Prepared::OnServer(Box::new(plan.clone()), queries, seeds, sums))
         } else {
             let (list, plan) = self.used(plan);
             let side = self.read(&format!("SELECT {list} FROM {}", self.relation))?;
@@ -242,7 +234,9 @@ impl Site for Server {
     fn sums(&self, within: &Buckets, level: u8) -> Result<Sums> {
         match self.prepared.get().ok_or_else(unprepared)? {
             Prepared::Fetched(local) => local.sums(within, level),
-            Prepared::OnServer(_, queries, _) if level > FIRST_LEVEL => self.scan(queries, within, level),
+            Prepared::OnServer(_, queries, seeds, _) if level > FIRST_LEVEL => {
+                self.scan(queries, *seeds, within, level)
+            }
             Prepared::OnServer(.., first) => {
                 let first = first.iter().copied().filter(|(number, _)| within.contain(*number, FIRST_LEVEL));
                 Ok(sums::gathered(first, FIRST_LEVEL, level))
@@ -253,7 +247,7 @@ impl Site for Server {
     fn rows(&self, within: &Buckets, sink: RowSink<'_>) -> Result<()> {
         let (plan, queries) = match self.prepared.get().ok_or_else(unprepared)? {
             Prepared::Fetched(local) => return local.rows(within, sink),
-            Prepared::OnServer(plan, queries, _) => (plan, queries),
+            Prepared::OnServer(plan, queries, ..) => (plan, queries),
         };
         let (list, plan) = self.used(plan);
         let side = bind(self.read(&queries.rows(&list, within))?, plan.terms.schema, &plan.from)?;

@@ -6,7 +6,7 @@ use arrow::datatypes::DataType;
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use tokio_postgres::types::Type;
 
-use super::record::hashed_as;
+use super::record::{PADDING, hashed_as, is_exact, is_one_number};
 use crate::definition::{Role, same_name};
 use crate::reconcile::Host;
 use crate::reconcile::plan::Plan;
@@ -32,7 +32,10 @@ pub(super) struct Queries {
     rows: String,
     /// The identifying columns' expressions.
     key: Vec<String>,
-    checksum: String,
+    /// The 32-bit hash of those.
+    key_hash: String,
+    /// The bytes that a row's checksum is made of.
+    record: String,
     /// Whether a key's values are compared as the server's own unique indexes compare them, or more finely.
     pub is_key_plain: bool,
 }
@@ -43,7 +46,7 @@ impl Queries {
         let (terms, (hashed, identifying)) = (&plan.terms, plan.hashed_and_identifying());
         let rules = &terms.normalisation;
         if terms.algorithm == Algorithm::Sha256 {
-            return Err("the server's checksum is MD5, and --algorithm asks for sha256".into());
+            return Err("the server's checksum is not cryptographic, and --algorithm asks for sha256".into());
         }
         let source =
             |column: usize| plan.from.get(column).copied().flatten().and_then(|at| Some((at, columns.get(at)?)));
@@ -78,18 +81,26 @@ impl Queries {
             Some(sql) => host.for_postgres(sql, &comparable).ok_or("--where may mean something else to the server")?,
             None => "true".into(),
         };
+        let key_types: Vec<_> = identifying.iter().map(|&column| terms.schema.field(column).data_type()).collect();
+        let key_cells = cells(&identifying)?;
         Ok(Self {
             rows: format!("FROM {relation} WHERE ({condition})"),
-            key: cells(&identifying)?,
-            checksum: format!("md5(record_send(ROW({})))", cells(&hashed)?.join(", ")),
+            key_hash: match is_one_number(&key_types) {
+                true => format!("hashtext(coalesce({}, ''))", key_cells.concat()),
+                false => format!("hash_record(ROW(record_send(ROW({}))))", key_cells.join(", ")),
+            },
+            key: key_cells,
+            record: format!(
+                "record_send(ROW({})) || decode(repeat('00', {PADDING}), 'hex')",
+                cells(&hashed)?.join(", ")
+            ),
             is_key_plain: !key.any(|(field, _)| rules.round.contains_key(&fold_name(field.name())))
                 && !rules.empty_as_null,
         })
     }
 
     fn bucket(&self, level: u8) -> String {
-        let hash = format!("hash_record(ROW(record_send(ROW({}))))", self.key.join(", "));
-        format!("(({hash}::int8 & {}) >> {})", u32::MAX, FINEST - level)
+        format!("(({}::int8 & {}) >> {})", self.key_hash, u32::MAX, FINEST - level)
     }
 
     fn within(&self, buckets: &Buckets) -> String {
@@ -100,17 +111,17 @@ impl Queries {
         format!("{} AND {} = ANY ('{{{}}}'::int8[])", self.rows, self.bucket(buckets.level), numbers.join(","))
     }
 
-    /// Each bucket's number, rows and two sums. The offset keeps the hash from being computed once for each sum.
-    /// Unquoted, it would be a cast and not a constant, and the planner would then use no parallel workers.
-    pub fn sums(&self, within: &Buckets, level: u8) -> String {
-        let half = |digits: &str| format!("sum(('x' || {digits})::bit(64)::int8)::text");
+    /// One value, which [`decode`](crate::reconcile::sums::decode) reads.
+    pub fn sums(&self, within: &Buckets, level: u8, seeds: [u64; 2]) -> String {
+        let [high, low] = seeds.map(|seed| wrapped(&format!("sum(hash_record_extended(record, '{}'))", seed as i64)));
+        // The offset keeps the record from being made once for each half. Unquoted, it would be a cast and not a
+        // constant, and the planner would then use no parallel workers.
         format!(
-            "SELECT bucket, count(*), {}, {} FROM (SELECT {} AS bucket, {} AS checksum {} OFFSET '0') AS hashed \
-             GROUP BY 1",
-            half("left(checksum, 16)"),
-            half("substr(checksum, 17)"),
+            "SELECT coalesce(string_agg(entry, '' ORDER BY bucket), '') FROM (\
+             SELECT bucket, int4send(bucket::int4) || int8send(count(*)) || {high} || {low} AS entry FROM (\
+             SELECT {} AS bucket, ROW({}) AS record {} OFFSET '0') AS records GROUP BY 1) AS entries",
             self.bucket(level),
-            self.checksum,
+            self.record,
             self.within(within)
         )
     }
@@ -134,8 +145,11 @@ impl Queries {
     }
 }
 
-fn is_exact(data_type: &DataType) -> bool {
-    data_type.is_integer() || data_type.is_decimal()
+/// A `numeric` expression that is a sum of `bigint`s, as the bytes of its lowest 64 bits.
+fn wrapped(sum: &str) -> String {
+    // The offset keeps the remainder from being negative, and moves it into the range of a `bigint`.
+    let (modulus, sign) = (1_u128 << 64, 1_u128 << 63);
+    format!("int8send((mod({sum} + {}, {modulus}) - {sign})::int8)", (1 << 127) + sign)
 }
 
 /// A cell as the type that [`hashed_as`] gives for `agreed`, normalised.

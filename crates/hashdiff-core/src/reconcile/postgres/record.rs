@@ -1,9 +1,13 @@
 //! Hashes rows as the server does: by the bytes of `record_send`, which spares it printing most values.
+//!
+//! The hash is the server's own, Jenkins's lookup3, under two random seeds. MD5 would more than double the time of a
+//! scan, and its collisions can be made in advance. The server's hashes of typed values are no use for a checksum: that
+//! of a `numeric` ignores the sign, that of a `bigint` folds it in half, and that of a row only adds up its cells'.
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type, TimeUnit};
-use md5::{Digest, Md5};
 use tokio_postgres::types::Type;
 
 use crate::side::conform;
@@ -12,6 +16,19 @@ use crate::{Error, ErrorKind, Result};
 /// The days from Arrow's epoch to PostgreSQL's.
 const EPOCH_DAYS: i32 = 10_957;
 const EPOCH_NANOSECONDS: i128 = EPOCH_DAYS as i128 * 86_400_000_000_000;
+/// A record's number of cells, and its first one's type and length.
+const FIRST_CELL: usize = 12;
+/// The zeros after a row's record. They are one block, so that a change in the last cell is mixed as well as any other.
+pub(super) const PADDING: usize = 12;
+
+pub(super) fn is_exact(data_type: &DataType) -> bool {
+    data_type.is_integer() || data_type.is_decimal()
+}
+
+/// Whether a key's bucket comes from its digits alone, which spares the server a record for each row in every scan.
+pub(super) fn is_one_number(key: &[&DataType]) -> bool {
+    matches!(key, [only] if is_exact(only))
+}
 
 /// The server's type in which cells of a type are hashed. Exact numbers are text, so that scale does not matter.
 pub(super) fn hashed_as(data_type: &DataType) -> Option<Type> {
@@ -25,7 +42,7 @@ pub(super) fn hashed_as(data_type: &DataType) -> Option<Type> {
         Timestamp(_, None) => Type::TIMESTAMP,
         Timestamp(_, Some(_)) => Type::TIMESTAMPTZ,
         Utf8 | Null => Type::TEXT,
-        exact if exact.is_integer() || exact.is_decimal() => Type::TEXT,
+        exact if is_exact(exact) => Type::TEXT,
         _ => return None,
     })
 }
@@ -92,56 +109,81 @@ fn writer(declared: &DataType, cells: &ArrayRef) -> Result<Writer> {
     })
 }
 
-/// `hash` of each row's record: the number of cells, then each one's type, length (-1 for NULL) and bytes.
-pub(in crate::reconcile) fn hash_rows<T>(
-    types: &[&DataType],
-    columns: &[ArrayRef],
+/// Some rows' records: the number of cells, then each one's type, length (-1 for NULL) and bytes.
+pub(in crate::reconcile) struct Records {
+    columns: Vec<(u32, Option<NullBuffer>, Writer)>,
     rows: usize,
-    hash: fn(&[u8]) -> T,
-) -> Result<Vec<T>> {
-    let column = |(declared, cells): (&&DataType, &ArrayRef)| {
-        let unknown = || Error::new(ErrorKind::Internal, format!("PostgreSQL cannot hash {declared}"));
-        Ok((hashed_as(declared).ok_or_else(unknown)?.oid(), cells.logical_nulls(), writer(declared, cells)?))
-    };
-    let (columns, mut record) = (types.iter().zip(columns).map(column).collect::<Result<Vec<_>>>()?, Vec::new());
-    let hash_row = |row| {
-        record.clear();
-        record.extend((columns.len() as u32).to_be_bytes());
-        for (oid, nulls, write) in &columns {
-            record.extend(oid.to_be_bytes());
-            record.extend((-1_i32).to_be_bytes());
-            if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
-                let start = record.len();
-                write(row, &mut record);
-                let length = (record.len() - start) as u32;
-                record[start - 4..start].copy_from_slice(&length.to_be_bytes());
+    is_one_number: bool,
+}
+
+impl Records {
+    pub fn new(types: &[&DataType], columns: &[ArrayRef], rows: usize) -> Result<Self> {
+        let column = |(declared, cells): (&&DataType, &ArrayRef)| {
+            let unknown = || Error::new(ErrorKind::Unsupported, format!("PostgreSQL cannot hash {declared}"));
+            Ok((hashed_as(declared).ok_or_else(unknown)?.oid(), cells.logical_nulls(), writer(declared, cells)?))
+        };
+        let columns = types.iter().zip(columns).map(column).collect::<Result<_>>()?;
+        Ok(Self { columns, rows, is_one_number: is_one_number(types) })
+    }
+
+    /// The finest bucket of each, taken as a key.
+    pub fn buckets(&self) -> Vec<u32> {
+        let start = if self.is_one_number { FIRST_CELL } else { 0 };
+        self.map(|record| lookup3(&record[start..], 0) as u32)
+    }
+
+    /// The halves of each one's checksum.
+    pub fn checksums(&self, seeds: [u64; 2]) -> Vec<[u64; 2]> {
+        self.map(|record| {
+            record.extend([0; PADDING]);
+            seeds.map(|seed| lookup3(record, seed))
+        })
+    }
+
+    fn map<T>(&self, hash: impl Fn(&mut Vec<u8>) -> T) -> Vec<T> {
+        let mut record = Vec::new();
+        let hash_row = |row| {
+            record.clear();
+            record.extend((self.columns.len() as u32).to_be_bytes());
+            for (oid, nulls, write) in &self.columns {
+                record.extend(oid.to_be_bytes());
+                record.extend((-1_i32).to_be_bytes());
+                if nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)) {
+                    let start = record.len();
+                    write(row, &mut record);
+                    let length = (record.len() - start) as u32;
+                    record[start - 4..start].copy_from_slice(&length.to_be_bytes());
+                }
             }
-        }
-        hash(&record)
-    };
-    Ok((0..rows).map(hash_row).collect())
+            hash(&mut record)
+        };
+        (0..self.rows).map(hash_row).collect()
+    }
 }
 
-pub(in crate::reconcile) fn md5(bytes: &[u8]) -> u128 {
-    u128::from_be_bytes(Md5::digest(bytes).into())
-}
-
-/// Jenkins's lookup3 as a little-endian server's hash indexes use it. It is cheap, and only chooses buckets.
-pub(in crate::reconcile) fn lookup3(bytes: &[u8]) -> u32 {
+/// The hash of a little-endian server's indexes and partitions. Without a seed, its low half is the 32-bit one.
+fn lookup3(bytes: &[u8], seed: u64) -> u64 {
     let mut state = [0x9e37_79b9_u32.wrapping_add(bytes.len() as u32).wrapping_add(3_923_095); 3];
     let absorb = |state: &mut [u32; 3], block: &[u8; 12]| {
         for (word, bytes) in state.iter_mut().zip(block.as_chunks().0) {
             *word = word.wrapping_add(u32::from_le_bytes(*bytes));
         }
     };
-    let (blocks, tail) = bytes.as_chunks();
-    for block in blocks {
-        absorb(&mut state, block);
+    let mix = |state: &mut [u32; 3]| {
         for (step, bits) in [4, 6, 8, 16, 19, 4].into_iter().enumerate() {
             let [this, next, last] = [step % 3, (step + 1) % 3, (step + 2) % 3];
             state[this] = state[this].wrapping_sub(state[last]) ^ state[last].rotate_left(bits);
             state[last] = state[last].wrapping_add(state[next]);
         }
+    };
+    if seed != 0 {
+        state = [state[0].wrapping_add((seed >> 32) as u32), state[1].wrapping_add(seed as u32), state[2]];
+        mix(&mut state);
+    }
+    let (blocks, tail) = bytes.as_chunks();
+    for block in blocks {
+        absorb(&mut state, block);
+        mix(&mut state);
     }
     // The lowest byte of the last word stays empty.
     let mut block = [0; 12];
@@ -151,5 +193,5 @@ pub(in crate::reconcile) fn lookup3(bytes: &[u8]) -> u32 {
         let [this, last] = [(step + 2) % 3, (step + 1) % 3];
         state[this] = (state[this] ^ state[last]).wrapping_sub(state[last].rotate_left(bits));
     }
-    state[2]
+    u64::from(state[1]) << 32 | u64::from(state[2])
 }
