@@ -4,7 +4,8 @@
     scripts/test-with-servers --run python benches/reconcile.py --bin target/release/hashdiff
 
 The tables are made in the server that HASHDIFF_TEST_POSTGRES names. Both tools must find every difference, and the best
-of `--runs` runs counts.
+of `--runs` runs counts. reladiff skips what it need not do here, and is timed with each of `--factors`: its default,
+and one so large that a single pass finds segments small enough to download. The ratio is to the faster.
 """
 
 import argparse
@@ -45,8 +46,8 @@ def create(url: str, table: str, rows: int, differences: int) -> None:
     )
 
 
-def hashdiff(program: Path, url: str) -> int:
-    command = [str(program), "reconcile", f"{url}#bench_a", f"{url}#bench_b", "--key", "id", "--json", "--quiet"]
+def hashdiff(program: Path, url: str, table: str) -> int:
+    command = [str(program), "reconcile", f"{url}#bench_a", f"{url}#{table}", "--key", "id", "--json", "--quiet"]
     done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False)
     if done.returncode > 1:
         raise SystemExit("hashdiff failed")
@@ -54,12 +55,13 @@ def hashdiff(program: Path, url: str) -> int:
     return int(result["inserted"] + result["updated"] + result["deleted"])
 
 
-def reladiff(program: str, url: str, threads: int) -> int:
+def reladiff(program: str, threads: int, factor: int, url: str, table: str) -> int:
     url = url.replace("postgres://", "postgresql://", 1)
     columns = [word for column in VALUES for word in ("-c", column)]
     options = ["-k", "id", *columns, "--algorithm", "hashdiff", "--threads", str(threads)]
+    options += ["--bisection-factor", str(factor), "--assume-unique-key", "--skip-sort-results"]
     done = subprocess.run(
-        [program, url, "bench_a", url, "bench_b", *options], stdout=subprocess.PIPE, text=True, check=True
+        [program, url, "bench_a", url, table, *options], stdout=subprocess.PIPE, text=True, check=True
     )
     return sum(line.startswith("+") for line in done.stdout.splitlines())
 
@@ -81,18 +83,22 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=5_000_000)
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--threads", type=int, default=os.cpu_count() or 1, help="reladiff's threads for each table")
+    parser.add_argument("--factors", type=int, nargs="+", default=[32, 1024], help="reladiff's bisection factors")
     arguments = parser.parse_args()
     url = os.environ["HASHDIFF_TEST_POSTGRES"]
-    tools = [partial(hashdiff, arguments.bin, url), partial(reladiff, arguments.reladiff, url, arguments.threads)]
+    tools = [partial(hashdiff, arguments.bin)]
+    tools += [partial(reladiff, arguments.reladiff, arguments.threads, factor) for factor in arguments.factors]
     ratios = []
     create(url, "bench_a", arguments.rows, 0)
-    print("| Differences | hashdiff, s | reladiff, s | Times as fast |\n|---|---|---|---|")
+    headings = "".join(f" reladiff, factor {factor}, s |" for factor in arguments.factors)
+    print(f"| Differences | hashdiff, s |{headings} Times as fast |\n|{'---|' * (len(tools) + 2)}")
     for differences in (count for count in DIFFERENCES if count <= arguments.rows):
-        create(url, "bench_b", arguments.rows, differences)
-        ours, theirs = (best(tool, differences, arguments.runs) for tool in tools)
-        ratios.append(theirs / ours)
-        print(f"| {differences:,} | {ours:.1f} | {theirs:.1f} | {ratios[-1]:.1f} |", flush=True)
-        execute(url, "DROP TABLE bench_b")
+        table = f"bench_{differences}"
+        create(url, table, arguments.rows, differences)
+        times = [best(partial(tool, url, table), differences, arguments.runs) for tool in tools]
+        ratios.append(min(times[1:]) / times[0])
+        print(f"| {differences:,} |" + "".join(f" {figure:.1f} |" for figure in [*times, ratios[-1]]), flush=True)
+        execute(url, f"DROP TABLE {table}")
     execute(url, "DROP TABLE bench_a")
     print(f"\nGeometric mean: {statistics.geometric_mean(ratios):.1f} times as fast")
 
