@@ -34,3 +34,19 @@ fn erase_shows_and_asks_first_and_takes_keys_out_of_stored_conditions() {
     desk.counts("diff h a.csv", [1, 0, 0, 2]);
     ["verify h", "integrate h --into d", "verify d"].iter().for_each(|line| drop(desk.json(line, 0)));
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn every_removal_is_synced_to_its_folder() {
+    let desk = Desk::with(&[("a.csv", "id,v;1,a;2,b")]);
+    desk.json("load a.csv --into h --key id --as-of 2026-01-01", 0);
+    let erase = desk.command("erase h --where id=1 --yes --threads 1");
+    let mut traced = std::process::Command::new("strace");
+    traced.args(["-f", "-y", "-e", "trace=unlink,unlinkat,fsync", "-o", "trace"]).current_dir(desk.path(""));
+    assert!(traced.arg(erase.get_program()).args(erase.get_args()).output().unwrap().status.success());
+    let trace = std::fs::read_to_string(desk.path("trace")).unwrap();
+    for (folder, name) in [("/h", "part-"), ("/h/_hashdiff", "manifest-"), ("/h/_hashdiff", "index-")] {
+        let (_, after) = trace.rsplit_once(&format!("{folder}/{name}")).unwrap();
+        assert!(after.contains(&format!("{folder}>")), "{folder} is not synced after {name} in:\n{trace}");
+    }
+}

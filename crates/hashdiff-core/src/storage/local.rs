@@ -5,15 +5,16 @@ use std::path::{Path as LocalPath, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use futures::FutureExt;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::*;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
-/// Like [`LocalFileSystem`], but a file is synced before it gets its name, and its folder after.
+/// Like [`LocalFileSystem`], but a file is synced before it gets its name, and its folder after that or
+/// its removal.
 #[derive(Debug, Default)]
 pub struct SyncedFileSystem(LocalFileSystem);
 
@@ -164,7 +165,15 @@ impl ObjectStore for SyncedFileSystem {
     }
 
     fn delete_stream(&self, locations: BoxStream<'static, Result<Path>>) -> BoxStream<'static, Result<Path>> {
-        self.0.delete_stream(locations)
+        let store = self.0.clone();
+        let sync = move |path: Path| {
+            let file = store.path_to_filesystem(&path);
+            async move {
+                let file = file?;
+                blocking(path.clone(), move || sync_folder(folder_of(&file))).await.map(|()| path)
+            }
+        };
+        self.0.delete_stream(locations).and_then(sync).boxed()
     }
 
     fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
