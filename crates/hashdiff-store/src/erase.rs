@@ -199,9 +199,13 @@ struct Eraser<'a> {
 
 impl Eraser<'_> {
     fn run(&self, history: &Location, dimensions: &[&Location], summary: &mut EraseSummary) -> Result<()> {
-        let visit = |location, is_last| retrying(self.resources, || self.clear_dimension(location, is_last));
+        let visit = |location: &Location, is_last| retrying(self.resources, || self.clear_dimension(location, is_last));
         dimensions.iter().try_for_each(|location| visit(location, false))?;
         retrying(self.resources, || self.clear_history(history))?;
+        // A dimension may have been made meanwhile.
+        let followers =
+            retrying(self.resources, || followers(&History::open(history, self.resources)?, &mut Vec::new()))?;
+        let dimensions: Vec<&Location> = followers.iter().map(Dimension::location).collect();
         dimensions.iter().try_for_each(|location| visit(location, true))?;
         self.purge::<History>(history, summary)?;
         dimensions.iter().try_for_each(|location| self.purge::<Dimension>(location, summary))
@@ -257,7 +261,7 @@ impl Eraser<'_> {
 
     /// Leaves nothing of any version but the latest.
     fn purge<T: Compactable>(&self, location: &Location, summary: &mut EraseSummary) -> Result<()> {
-        let table = T::reopen(location, self.resources)?;
+        let table = retrying(self.resources, || T::reopen(location, self.resources))?;
         let Some(log) = table.table().log() else { return Ok(()) };
         let files = [table.table().unreferenced(std::time::Duration::ZERO)?, log.scrub()?].concat();
         remove(&files, self.resources)?;

@@ -42,6 +42,16 @@ impl History {
         })
     }
 
+    /// `erase` commits and then looks for dimensions, and a new dimension writes its files and then asks this. So one of
+    /// the two sees the other.
+    pub(super) fn check_not_restated(&self) -> Result<()> {
+        if Self::open(self.location(), self.resources())?.restatements() == self.restatements() {
+            return Ok(());
+        }
+        let message = format!("another writer restated {} while it was being read", self.location());
+        Err(Error::new(ErrorKind::Conflict, message).with_hint("run again"))
+    }
+
     fn registry(&self) -> Location {
         self.location().child(&format!("{PRIVATE}/dimensions"))
     }

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use deltalake_core::kernel::{DataType, EagerSnapshot, StructType};
+use deltalake_core::kernel::{DataType, EagerSnapshot, StructField, StructType};
 use deltalake_core::logstore::{LogStoreRef, StorageConfig, default_logstore};
 use deltalake_core::{DeltaResult, DeltaTableError};
 use futures::FutureExt;
@@ -151,6 +151,22 @@ impl Log {
             }
         }
         Ok(version > self.version())
+    }
+
+    /// Whether the columns have other names or types than in `version`. A comment on one is no change.
+    /// True also if the log can no longer tell.
+    pub(crate) fn columns_edited_since(&self, version: u64) -> Result<bool> {
+        let columns = |log: &Self| {
+            let fields = log.schema.fields().cloned();
+            let ours = |(name, _): &(String, _)| name.starts_with("hashdiff.");
+            let column =
+                |it: StructField| (it.name, it.data_type, HashMap::from_iter(it.metadata.into_iter().filter(ours)));
+            fields.map(column).collect::<Vec<(_, _, HashMap<_, _>)>>()
+        };
+        match Self::open_version(&self.location, version) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) => Ok(true),
+            earlier => Ok(columns(&earlier?) != columns(self)),
+        }
     }
 }
 

@@ -214,15 +214,19 @@ impl<S: State> Table<S> {
 
 /// The log decides which files hold the rows. Another tool may have merged ours, but may not have edited them.
 fn reconcile_files(location: &Location, log: &Log, mut ours: Vec<FileRecord>, version: u64) -> Result<Vec<FileRecord>> {
+    let edited = |what: &str| {
+        let message = format!("another program has changed the {what} of {location} since version {version}");
+        Error::new(ErrorKind::Corrupt, message).with_hint(format!("restore the Delta table to version {version}"))
+    };
+    if log.version() != version && log.columns_edited_since(version)? {
+        return Err(edited("columns"));
+    }
     let listed: HashSet<&str> = log.files().iter().map(|file| file.path.as_str()).collect();
     if listed.len() == ours.len() && ours.iter().all(|file| listed.contains(file.path.as_str())) {
         return Ok(ours);
     }
     if log.version() == version || log.rows_edited_since(version)? {
-        let message = format!("another program has changed the rows of {location} since version {version}");
-        return Err(
-            Error::new(ErrorKind::Corrupt, message).with_hint(format!("restore the Delta table to version {version}"))
-        );
+        return Err(edited("rows"));
     }
     ours.retain(|file| listed.contains(file.path.as_str()));
     let known: HashSet<String> = ours.iter().map(|file| file.path.clone()).collect();
@@ -242,8 +246,13 @@ const ATTEMPTS: u32 = 12;
 
 /// Runs a step that opens a table and commits to it, again from the start whenever it loses to another writer.
 pub fn retrying<T>(resources: &Resources, mut step: impl FnMut() -> Result<T>) -> Result<T> {
+    let mut has_missed_a_file = false;
     for _ in 1..ATTEMPTS {
         match step() {
+            // `erase` or `compact` may have removed the version that it read. Real damage shows a second time.
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Corrupt) && !has_missed_a_file => {
+                has_missed_a_file = true;
+            }
             Err(error) if error.kind() == ErrorKind::Conflict => resources.check_cancelled()?,
             outcome => return outcome,
         }

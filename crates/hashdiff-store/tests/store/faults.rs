@@ -1,23 +1,27 @@
-//! Every step that writes, with each of its operations on the store failing in turn.
+//! Every step that writes, with each of its operations on the store failing in turn, or overtaken by a rival.
 
 use std::sync::Arc;
 
+use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch};
 use futures::stream::{self, BoxStream};
-use futures::{StreamExt, TryStreamExt};
+use futures::{FutureExt, StreamExt, TryStreamExt};
 use hashdiff_core::Resources;
 use hashdiff_core::storage::{Location, block_on};
 use hashdiff_store::compact::{CompactOptions, compact};
 use hashdiff_store::dimension::{Dimension, IntegrateOptions, Integration};
 use hashdiff_store::history::{History, LoadId};
+use hashdiff_store::table::retrying;
 use hashdiff_store::verify::Check;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::*;
 use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
 
 use crate::erasure::{contains, erases};
 use crate::plain_tables::{read_side, shown};
-use crate::warehouse::{Equality, Warehouse};
+use crate::warehouse::{Equality, Warehouse, side_of};
 
 type Outcome = hashdiff_core::Result<()>;
 
@@ -31,20 +35,44 @@ enum Fault {
     Crash,
 }
 
-#[derive(Debug, Default)]
+type Step = Arc<dyn Fn(&Site) -> Outcome + Send + Sync>;
+
+#[derive(Default)]
 struct Plan {
     /// The fault, and the operations that it lets through first.
     armed: Option<(Fault, usize)>,
     struck: Option<(Fault, String)>,
     /// The requests to read, and the bytes that they were given.
     reads: (u64, u64),
+    /// Whether only the operations of multipart uploads count.
+    only_uploads: bool,
+    /// The uploads that were begun, and neither completed nor aborted.
+    open_uploads: usize,
+    /// A step that runs whole before an operation, and the operations that come first.
+    rival: Option<(Step, usize)>,
+    rival_outcome: Option<Outcome>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 struct Failing(Arc<InMemory>, Arc<Mutex<Plan>>);
 
 impl Failing {
     async fn attempt<T>(&self, is_write: bool, path: &Path, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.give_way().await;
+        if self.1.lock().only_uploads { work.await } else { self.strike(is_write, path, work).await }
+    }
+
+    async fn give_way(&self) {
+        let due = self.1.lock().rival.take_if(|(_, left)| left.checked_sub(1).map(|less| *left = less).is_none());
+        let Some((rival, _)) = due else { return };
+        let (store, (done, wait)) = (self.clone(), futures::channel::oneshot::channel());
+        // A step blocks, which the store's own threads must not.
+        std::thread::spawn(move || done.send(rival(&Site::on(store.0.clone()))));
+        let outcome = wait.await.unwrap();
+        self.1.lock().rival_outcome = Some(outcome);
+    }
+
+    async fn strike<T>(&self, is_write: bool, path: &Path, work: impl Future<Output = Result<T>>) -> Result<T> {
         let fault = match &mut *self.1.lock() {
             Plan { struck: Some((Fault::Crash, _)), .. } => Some(Fault::Before),
             Plan { armed: Some((fault, left)), struck: struck @ None, .. } if is_write || *fault == Fault::Before => {
@@ -71,6 +99,33 @@ impl std::fmt::Display for Failing {
     }
 }
 
+impl std::fmt::Debug for Failing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{self}")
+    }
+}
+
+#[derive(Debug)]
+struct FailingUpload(Failing, Path, Box<dyn MultipartUpload>);
+
+#[async_trait::async_trait]
+impl MultipartUpload for FailingUpload {
+    fn put_part(&mut self, data: PutPayload) -> UploadPart {
+        // The store in memory takes a part at once, so one that fails without effect is kept from it here.
+        let taken = self.0.strike(true, &self.1, async { self.2.put_part(data).await }).now_or_never().unwrap();
+        async { taken }.boxed()
+    }
+
+    async fn complete(&mut self) -> Result<PutResult> {
+        let completed = self.0.strike(true, &self.1, self.2.complete()).await;
+        completed.inspect(|_| self.0.1.lock().open_uploads -= 1)
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        self.0.strike(true, &self.1, self.2.abort()).await.map(|()| self.0.1.lock().open_uploads -= 1)
+    }
+}
+
 #[async_trait::async_trait]
 impl ObjectStore for Failing {
     async fn put_opts(&self, path: &Path, payload: PutPayload, options: PutOptions) -> Result<PutResult> {
@@ -78,7 +133,9 @@ impl ObjectStore for Failing {
     }
 
     async fn put_multipart_opts(&self, path: &Path, options: PutMultipartOptions) -> Result<Box<dyn MultipartUpload>> {
-        self.attempt(true, path, self.0.put_multipart_opts(path, options)).await
+        let upload = self.strike(true, path, self.0.put_multipart_opts(path, options)).await?;
+        self.1.lock().open_uploads += 1;
+        Ok(Box::new(FailingUpload(self.clone(), path.clone(), upload)))
     }
 
     async fn get_opts(&self, path: &Path, options: GetOptions) -> Result<GetResult> {
@@ -122,8 +179,8 @@ pub struct Site {
 }
 
 impl Site {
-    fn on(files: InMemory) -> Self {
-        let store = Failing(Arc::new(files), Arc::default());
+    fn on(files: impl Into<Arc<InMemory>>) -> Self {
+        let store = Failing(files.into(), Arc::default());
         let shared: Arc<dyn ObjectStore> = Arc::new(store.clone());
         let resources = Resources::default().with_threads(1).with_batch_rows(1);
         let resources = resources.with_stores(Arc::new(move |_| Some(shared.clone())));
@@ -173,6 +230,11 @@ impl Site {
         block_on(self.store.0.list(None).try_collect()).unwrap()
     }
 
+    fn holds(&self, text: &str) -> bool {
+        let read = |file: &ObjectMeta| block_on(async { self.store.0.get(&file.location).await?.bytes().await });
+        self.files().iter().any(|file| contains(&read(file).unwrap(), text))
+    }
+
     /// What readers see of the history and of the dimension, each of which must be sound in itself.
     fn state(&self) -> [Vec<String>; 2] {
         let (resources, mut state) = (&self.warehouse.resources, [Vec::new(), Vec::new()]);
@@ -219,6 +281,35 @@ impl Site {
                     step(&site).unwrap();
                     assert_eq!(site.state(), new, "{struck:?}");
                 }
+            }
+        }
+    }
+
+    /// Runs each of two steps on a copy of this site, with the whole of the other before each of its operations in
+    /// turn. Both must succeed, as they would have in one order or the other.
+    fn races(&self, steps: [Step; 2], check: impl Fn(&Self)) {
+        let run = |step: &Step, site: &Self| retrying(&site.warehouse.resources, || step(site));
+        let serial = [[0, 1], [1, 0]].map(|order| {
+            let site = Self::on(self.store.0.fork());
+            order.iter().for_each(|&at| run(&steps[at], &site).unwrap());
+            site.state()
+        });
+        for (slow, rival) in [(0, 1), (1, 0)] {
+            for count in 0.. {
+                let site = Self::on(self.store.0.fork());
+                site.store.1.lock().rival = Some((steps[rival].clone(), count));
+                run(&steps[slow], &site).unwrap_or_else(|error| panic!("step {slow} at {count}: {error:?}"));
+                let Some(outcome) = std::mem::take(&mut *site.store.1.lock()).rival_outcome else {
+                    assert!(count > 2);
+                    break;
+                };
+                // `erase` refuses to start beside a first integration's files.
+                if let Err(error) = outcome {
+                    assert!(error.message().contains("has not finished"), "step {slow} at {count}: {error:?}");
+                    run(&steps[rival], &site).unwrap();
+                }
+                assert!(serial.contains(&site.state()), "step {slow} at {count}: {:?}", site.state());
+                check(&site);
             }
         }
     }
@@ -275,15 +366,73 @@ fn a_compaction() {
     site.survives(|site| site.compact(&site.dimension));
 }
 
+const SECRET: &str = "Jk4vB8";
+
+fn erase_secret(site: &Site) -> Outcome {
+    erases(&site.warehouse, &format!("v={SECRET}"), false).map(drop)
+}
+
 #[test]
 fn an_erasure() {
-    const SECRET: &str = "Jk4vB8";
     let site = Site::on(InMemory::new());
     site.load(&format!("id,v;1,{SECRET};2,b"), "@1").and_then(|()| site.integrate()).unwrap();
-    site.survives(|site| {
-        erases(&site.warehouse, &format!("v={SECRET}"), false)?;
-        let read = |file: &ObjectMeta| block_on(async { site.store.0.get(&file.location).await?.bytes().await });
-        assert!(!site.files().iter().any(|file| contains(&read(file).unwrap(), SECRET)));
-        Ok(())
-    });
+    site.survives(|site| erase_secret(site).map(|()| assert!(!site.holds(SECRET))));
+}
+
+#[test]
+fn a_file_of_several_parts() {
+    let mut bytes = vec![0; 9 << 20];
+    StdRng::seed_from_u64(1).fill_bytes(&mut bytes);
+    let values: ArrayRef = Arc::new(BinaryArray::from_iter_values([bytes]));
+    let rows = RecordBatch::try_from_iter([("id", Arc::new(Int64Array::from(vec![1])) as _), ("v", values.clone())]);
+    let source = side_of(vec![rows.unwrap()]);
+    let load = |site: &Site| site.warehouse.load_side(&source, "@1");
+    for fault in [Fault::Before, Fault::After, Fault::Crash] {
+        // The beginning, two parts and the completion.
+        for count in 0..4 {
+            let site = Site::on(InMemory::new());
+            *site.store.1.lock() = Plan { armed: Some((fault, count)), only_uploads: true, ..Plan::default() };
+            let error = load(&site).unwrap_err();
+            let open_uploads = std::mem::take(&mut *site.store.1.lock()).open_uploads;
+            assert!(error.is_retryable() && error.message().contains("part-"), "{fault:?} {count}: {error:?}");
+            assert!(site.files().is_empty() && (open_uploads == 0 || fault == Fault::Crash), "{fault:?} {count}");
+            if count == 3 {
+                load(&site).unwrap();
+                let stored = read_side(&site.history().unwrap().latest().unwrap());
+                assert!(*arrow::compute::cast(stored.column(1), values.data_type()).unwrap() == *values);
+            }
+        }
+    }
+}
+
+/// A late load and a redefinition copy the stored rows, and a snapshot copies the last values of a key that it deletes.
+#[test]
+fn a_load_that_races_an_erasure_brings_nothing_back() {
+    let site = Site::on(InMemory::new());
+    site.load(&format!("id,v;1,{SECRET};2,b"), "@2").unwrap();
+    for (source, words) in [("id,v;2,c", "@3"), ("id,v;2,a", "@1"), ("id,v;2,b", "@3 --mode partial --trim --redefine")]
+    {
+        let load: Step = Arc::new(move |site| site.load(source, words));
+        site.races([load, Arc::new(erase_secret)], |site| assert!(!site.holds(SECRET)));
+    }
+}
+
+#[test]
+fn a_first_integration_that_races_an_erasure_brings_nothing_back() {
+    let site = Site::on(InMemory::new());
+    site.load(&format!("id,v;2,b;3,{SECRET}"), "@1").unwrap();
+    site.races([Arc::new(Site::integrate), Arc::new(erase_secret)], |site| assert!(!site.holds(SECRET)));
+}
+
+#[test]
+fn a_load_that_races_a_compaction_refers_to_no_removed_file() {
+    let site = Site::on(InMemory::new());
+    site.load("id,v;1,a;2,b", "@1").and_then(|()| site.load("id,v;1,a;2,B", "@3")).unwrap();
+    let steps = || -> [Step; 2] {
+        [Arc::new(|site| site.load("id,v;1,x;2,b", "@2")), Arc::new(|site| site.compact(&site.warehouse.location))]
+    };
+    site.races(steps(), |_| ());
+    // With nothing to merge, it removes files without a commit that would make the load start again.
+    site.compact(&site.warehouse.location).unwrap();
+    site.races(steps(), |_| ());
 }

@@ -3,11 +3,13 @@
 use hashdiff_core::storage::Location;
 use hashdiff_core::{ErrorKind, Resources};
 use hashdiff_store::foreign;
+use hashdiff_store::history::History;
 use hashdiff_store::log::{Committed, Log};
 use hashdiff_store::stored::StoredSchema;
 use serde_json::{Value, json};
 
 use crate::plain_tables::{batch, empty_commit, folder, read_table, shown, write_file};
+use crate::warehouse::Warehouse;
 
 fn protocol(features: &[&str]) -> Value {
     json!({"protocol": {"minReaderVersion": 3, "minWriterVersion": 7, "readerFeatures": features, "writerFeatures": features}})
@@ -87,4 +89,30 @@ fn a_table_whose_writers_have_duties_that_we_lack_is_not_written() {
     let log = Log::open(&table).unwrap().unwrap();
     let outcome = Log::commit(&table, Some(&log), empty_commit(&StoredSchema::from_delta(log.schema()).unwrap()));
     assert!(matches!(outcome, Ok(Committed::No(error)) if error.message().contains("CheckConstraints")));
+}
+
+#[test]
+fn another_tools_change_to_a_column_is_refused_and_a_comment_is_not() {
+    let warehouse = Warehouse::new();
+    warehouse.loads("id bigint; v int | {\"id\": 1, \"v\": 2}", "@1", "loaded 1 0 0");
+    let entry = |version: u64| warehouse.location.child(&format!("_delta_log/{version:020}.json"));
+    let first = String::from_utf8(entry(0).read().unwrap().into()).unwrap();
+    let ours: Value =
+        serde_json::from_str(first.lines().find(|line| line.starts_with("{\"metaData")).unwrap()).unwrap();
+    for (version, (part, value, is_harmless)) in (1..).zip([
+        ("type", json!("long"), false),
+        ("name", json!("w"), false),
+        ("metadata", json!({"hashdiff.type": "\"UInt16\""}), false),
+        ("metadata", json!({"comment": "the value"}), true),
+    ]) {
+        let mut action = ours.clone();
+        let mut schema: Value = serde_json::from_str(action["metaData"]["schemaString"].as_str().unwrap()).unwrap();
+        schema["fields"][1][part] = value;
+        action["metaData"]["schemaString"] = schema.to_string().into();
+        entry(version).write(format!("{action}\n")).unwrap();
+        let refusal = History::open(&warehouse.location, &warehouse.resources).err().map(|error| error.to_string());
+        let expected = |text: &String| text.contains("changed the columns") && text.contains("to version 0");
+        assert!(if is_harmless { refusal.is_none() } else { refusal.as_ref().is_some_and(expected) }, "{refusal:?}");
+    }
+    warehouse.loads("id,v;1,3", "@2", "loaded 0 1 0");
 }

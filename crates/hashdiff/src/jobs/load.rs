@@ -26,7 +26,7 @@ pub struct LoadOptions {
 /// Lands a source's changes and adds them to the history at `into`, which is made if there is none.
 pub fn load(source: &str, into: &str, options: &LoadOptions, resources: &Resources) -> Result<LoadSummary> {
     let location = Location::parse(into, resources)?;
-    let history = History::open_if_exists(&location, resources)?;
+    let history = retrying(resources, || History::open_if_exists(&location, resources))?;
     let key = key_names(history.as_ref(), &options.load.compare);
     run(&open(source, &key, &options.read, resources)?, &location, Some(history), &options.load, resources)
 }
