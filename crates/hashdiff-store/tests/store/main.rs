@@ -9,6 +9,7 @@ mod erasure;
 mod faults;
 mod feeds;
 mod foreign_tables;
+mod fuzzing;
 mod late_data;
 mod lookups;
 mod mart;
