@@ -189,7 +189,9 @@ impl Integration<'_> {
         }
         .run()?;
         feed.rows.check_unchanged()?;
-        history.filter(|_| is_new && !self.options.dry_run).map_or(Ok(()), History::check_not_restated)?;
+        if let Some(history) = history.filter(|_| is_new && !self.options.dry_run) {
+            dimension.table.folder().wait_for_writes().and_then(|()| history.check_not_restated())?;
+        }
         // Before the commit: once that is made, no later run can give these changes again.
         output.map(|output| dimension.table.folder().wait_for_writes().and_then(|()| output.finish())).transpose()?;
         drop(plan);
