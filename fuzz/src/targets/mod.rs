@@ -1,6 +1,7 @@
 //! What is done with each input. It never chooses a file, a program or a host.
 
 mod index;
+mod key_index;
 mod options;
 mod sample;
 mod sites;
@@ -25,6 +26,7 @@ impl Target {
 
 pub const DIGEST: Target = Target { name: "digest", seeds: sites::digests, run: sites::reconcile_digest };
 pub const INDEX: Target = Target { name: "index", seeds: index::seeds, run: index::read };
+pub const KEY_INDEX: Target = Target { name: "key_index", seeds: key_index::seeds, run: key_index::search };
 pub const OPTIONS: Target = Target { name: "options", seeds: options::seeds, run: options::parse };
 pub const REPLIES: Target = Target { name: "replies", seeds: sites::replies, run: sites::reconcile_remote };
 pub const REQUESTS: Target = Target { name: "requests", seeds: sites::requests, run: sites::serve_requests };

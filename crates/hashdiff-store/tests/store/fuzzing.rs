@@ -24,7 +24,7 @@ fn mutated(seed: &[u8], random: &mut StdRng) -> Vec<u8> {
 #[test]
 fn seeds_are_accepted_and_no_mutation_panics() {
     let mut random = StdRng::seed_from_u64(1);
-    for target in [DIGEST, INDEX, OPTIONS, REPLIES, REQUESTS, TEXT] {
+    for target in [DIGEST, INDEX, KEY_INDEX, OPTIONS, REPLIES, REQUESTS, TEXT] {
         for (number, seed) in (target.seeds)().iter().enumerate() {
             assert_eq!(target.check(seed), Ok(()), "seed {number} of {}", target.name);
             (0..MUTATIONS).for_each(|_| drop(target.check(&mutated(seed, &mut random))));
