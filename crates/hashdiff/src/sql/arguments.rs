@@ -1,8 +1,6 @@
 //! A call's arguments. Named ones are the command line's options: `fold_case => true` is `--fold-case`.
 
-use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, Ident, ObjectName, ObjectNamePart, UnaryOperator, Value,
-};
+use datafusion::sql::sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, UnaryOperator, Value};
 use hashdiff_core::Result;
 
 pub(super) use crate::settings::invalid;
@@ -59,12 +57,4 @@ pub(super) fn constant(value: &Expr) -> Result<String> {
         _ => None,
     };
     text.ok_or_else(|| invalid(format!("{value} is not a constant")).with_hint("write a literal, such as 'text' or 5"))
-}
-
-/// The only part of a name, if it has one part.
-pub(super) fn single(name: &ObjectName) -> Option<&Ident> {
-    match &name.0[..] {
-        [ObjectNamePart::Identifier(only)] => Some(only),
-        _ => None,
-    }
 }

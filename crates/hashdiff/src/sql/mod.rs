@@ -1,13 +1,17 @@
 //! hashdiff's SQL, on a session that the caller owns.
 
 mod arguments;
-mod calls;
+mod function_calls;
 mod planner;
 mod procedures;
 mod records;
+mod routine;
+mod spelling;
 mod statements;
+mod syntax;
 mod tables;
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use datafusion::execution::FunctionRegistry;
@@ -21,7 +25,9 @@ use url::{Position, Url};
 
 use crate::exec::{blocking, resources_of};
 use crate::{from_engine, functions};
-use planner::{Planner, StatementScope};
+use planner::Planner;
+use routine::StatementScope;
+use spelling::Missing;
 
 /// Adds hashdiff's functions and table functions to a session, whose planners, stores and memory pool stay as
 /// they are. Registering twice does nothing.
@@ -61,10 +67,23 @@ pub async fn sql(ctx: &SessionContext, text: &str) -> Result<DataFrame> {
     let runtime = tokio::runtime::Handle::current();
     let resources = resources_of(&state.task_ctx());
     let plan = blocking(&resources, move |resources| {
-        let scope = StatementScope { resources: resources.clone(), is_call: is_call.into() };
-        let planner = Planner { state: state.clone(), statement: Some(scope) };
+        let scope = Arc::new(StatementScope::new(resources));
+        let planner = Planner { state: state.clone(), statement: Some(scope.clone()) };
         state.register_relation_planner(Arc::new(planner)).map_err(from_engine)?;
-        runtime.block_on(state.statement_to_plan(statement)).map_err(from_engine)
+        let attempt = |statement| {
+            scope.is_call.store(is_call, Relaxed);
+            let planned = runtime.block_on(state.statement_to_plan(statement));
+            let mut missing = std::mem::take(&mut *scope.missing.lock());
+            missing.extend(planned.as_ref().err().into_iter().flat_map(Missing::all_in));
+            (planned, missing)
+        };
+        loop {
+            let (planned, missing) = attempt(statement.clone());
+            match spelling::corrected(&statement, &missing, |probe| attempt(probe).1) {
+                Some(corrected) if planned.is_err() => statement = corrected,
+                _ => return planned.map_err(from_engine),
+            }
+        }
     });
     ctx.execute_logical_plan(plan.await?).await.map_err(from_engine)
 }

@@ -15,15 +15,14 @@ use futures::{FutureExt, TryFutureExt};
 use hashdiff_core::{Resources, Result, Time};
 use serde::Serialize;
 
-use super::planner::{Call, Routine};
 use super::records::{self, COUNTS};
-use super::tables::SOURCE;
+use super::routine::{Call, Routine};
+use super::tables::{HISTORY, SOURCE};
 use crate::exec::{blocking, resources_of};
 use crate::functions::Manual;
 use crate::jobs::{self, IntegrateOptions, LoadOptions, VerifyOptions, VerifySummary};
 use crate::{CompactOptions, EraseOptions, LoadId, SiteOptions, from_engine, to_engine};
 
-const HISTORY: (&str, &str) = ("history", "A history's folder or URL.");
 const TABLE: (&str, &str) = ("table", "The folder or URL of a history or dimension.");
 
 pub(super) const PROCEDURES: &[Routine] = &[

@@ -1,34 +1,32 @@
 //! Rewrites the statements that DataFusion parses but cannot plan into queries.
 
 use datafusion::sql::parser::{CopyToSource, Statement};
-use datafusion::sql::sqlparser::ast::{self, DescribeAlias, ObjectName, Query, SetExpr, TableFactor, VisitMut};
+use datafusion::sql::sqlparser::ast::{self, DescribeAlias, ObjectName, Query, SetExpr, TableFactor};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
 use hashdiff_core::{Error, ErrorKind, Result};
 
-use super::arguments::single;
-use super::calls::Rewriter;
-use super::planner::relation;
+use super::function_calls::Rewriter;
 use super::procedures::PROCEDURES;
+use super::syntax::{relation, single, visit};
 use crate::from_engine;
 
 /// Rewrites a statement and the calls in it, and says whether it is a `CALL`.
 pub(super) fn rewrite(statement: &mut Statement) -> Result<bool> {
-    let (is_call, flow) = match statement {
+    let is_call = match statement {
         Statement::Explain(explain) => return rewrite(&mut explain.statement),
-        Statement::Statement(statement) => (rewrite_standard(statement)?, statement.visit(&mut Rewriter)),
+        Statement::Statement(statement) => rewrite_standard(statement)?,
         Statement::CopyTo(copy) => {
             if let CopyToSource::Relation(name) = &copy.source
                 && is_quoted(name)
             {
                 copy.source = CopyToSource::Query(select_all(relation(name.clone(), None))?);
             }
-            let CopyToSource::Query(query) = &mut copy.source else { return Ok(false) };
-            (false, query.visit(&mut Rewriter))
+            false
         }
-        Statement::CreateExternalTable(_) | Statement::Reset(_) => return Ok(false),
+        Statement::CreateExternalTable(_) | Statement::Reset(_) => false,
     };
-    flow.break_value().map_or(Ok(is_call), Err)
+    visit(statement, &mut Rewriter).break_value().map_or(Ok(is_call), Err)
 }
 
 fn rewrite_standard(statement: &mut ast::Statement) -> Result<bool> {

@@ -11,15 +11,15 @@ use hashdiff_store::history::History;
 use hashdiff_store::view::View;
 
 use super::arguments::invalid;
-use super::planner::{Call, Routine};
 use super::records::{self, COUNTS};
+use super::routine::{Call, Routine};
 use crate::exec::{SideTable, StoredTable};
 use crate::frames::diff_table;
 use crate::functions::Manual;
 use crate::{from_engine, jobs};
 
 pub(super) const SOURCE: &str = "A 'path' or 'URL', a table, a (subquery) or a table function.";
-const HISTORY: (&str, &str) = ("history", "The history's folder or URL.");
+pub(super) const HISTORY: (&str, &str) = ("history", "The history's folder or URL.");
 
 pub(super) const TABLE_FUNCTIONS: &[Routine] = &[
     Routine {

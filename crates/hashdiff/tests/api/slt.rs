@@ -62,5 +62,6 @@ files!(
     histories,
     lookups,
     dimensions,
-    procedures
+    procedures,
+    spelling
 );

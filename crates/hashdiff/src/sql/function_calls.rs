@@ -11,7 +11,8 @@ use hashdiff_checksum::{Normalisation, fold_name};
 use hashdiff_core::definition::{CompareOptions, Names};
 use hashdiff_core::{Error, Result};
 
-use super::arguments::{Arguments, invalid, single};
+use super::arguments::{Arguments, invalid};
+use super::syntax::single;
 use crate::functions::{ChecksumOptions, Modifiers, StarForm, star_form};
 
 const ROW_OPTIONS: &[&str] = &["algorithm", "trim", "fold_case", "empty_as_null", "round", "exclude"];
