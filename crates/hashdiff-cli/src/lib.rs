@@ -61,9 +61,12 @@ pub fn main(
         std::panic::set_hook(Box::new(|_| {}));
     }
     let wants_json = arguments.iter().any(|argument| argument == "--json");
+    // The parser's own messages quote an argument as it is, and a glob may have brought it.
+    let is_harmless =
+        arguments.iter().map(|argument| argument.to_string_lossy()).all(|own| text::harmless(&own) == own);
     let outcome = match command.clone().try_get_matches_from(arguments) {
         Ok(matches) => hashdiff::catch_panic(|| Ok(run(command, &matches, prepare(&matches)?))),
-        Err(usage) if wants_json && usage.use_stderr() => Err(hashdiff::usage_error(&usage)),
+        Err(usage) if (wants_json || !is_harmless) && usage.use_stderr() => Err(hashdiff::usage_error(&usage)),
         Err(usage) => usage.exit(),
     };
     match outcome.unwrap_or_else(|error| Err(error.into())) {

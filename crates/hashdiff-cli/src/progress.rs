@@ -4,8 +4,8 @@ use std::io::IsTerminal;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use hashdiff::Progress;
-use indicatif::{ProgressBar, ProgressStyle};
+use hashdiff::{Progress, Unit};
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 use crate::console::{note, number};
 use crate::text::harmless;
@@ -13,7 +13,32 @@ use crate::text::harmless;
 /// A job that ends sooner than this shows nothing.
 const BAR_DELAY: Duration = Duration::from_millis(500);
 const LINE_INTERVAL: Duration = Duration::from_secs(10);
-const TEMPLATE: &str = "{msg} {wide_bar} {human_pos}/{human_len} rows, {per_sec:0}, {eta} left";
+
+/// A stage with no more than this to do has no extent worth showing, and may have none that is known.
+const UNMEASURED: u64 = 1;
+
+fn new_bar(progress: Progress<'_>, stage: &str) -> ProgressBar {
+    let template = match (progress.unit, progress.total > UNMEASURED) {
+        (Unit::Rows, true) => "{msg} {wide_bar} {human_pos}/{human_len} rows, {per_sec:0}, {eta} left",
+        (Unit::Rows, false) => "{msg}",
+        (Unit::Bytes, true) => "{msg} {wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left",
+        (Unit::Bytes, false) => "{msg} {bytes}, {bytes_per_sec}",
+    };
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar =
+        ProgressBar::new(progress.total).with_style(style).with_message(stage.to_owned()).with_position(progress.done);
+    bar.reset_eta();
+    bar
+}
+
+fn extent(Progress { done, total, unit, .. }: Progress<'_>) -> String {
+    match (unit, total > UNMEASURED) {
+        (Unit::Rows, true) => format!("{} of {} rows", number(done), number(total)),
+        (Unit::Rows, false) => "started".to_owned(),
+        (Unit::Bytes, true) => format!("{} of {}", HumanBytes(done), HumanBytes(total)),
+        (Unit::Bytes, false) => HumanBytes(done).to_string(),
+    }
+}
 
 pub(crate) struct Meter {
     is_terminal: bool,
@@ -29,18 +54,13 @@ impl Meter {
         let Ok(mut state) = self.state.lock() else { return };
         let ((since, bar), stage) = (&mut *state, harmless(progress.stage));
         if self.is_terminal && since.elapsed() >= BAR_DELAY {
-            let style = || ProgressStyle::with_template(TEMPLATE).unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = bar.get_or_insert_with(|| ProgressBar::new(0).with_style(style()));
-            let is_new_stage = bar.message() != stage;
-            bar.set_length(progress.total);
-            bar.set_position(progress.done);
-            if is_new_stage {
-                bar.set_message(stage.into_owned());
-                bar.reset_eta();
+            if let Some(ended) = bar.take_if(|bar| bar.message() != stage) {
+                ended.finish_and_clear();
             }
+            bar.get_or_insert_with(|| new_bar(progress, &stage)).set_position(progress.done);
         } else if since.elapsed() >= LINE_INTERVAL {
             *since = Instant::now();
-            note(format_args!("{stage}: {} of {} rows", number(progress.done), number(progress.total)));
+            note(format_args!("{stage}: {}", extent(progress)));
         }
     }
 

@@ -65,6 +65,11 @@ mod tests {
     use super::*;
 
     #[test]
+    fn delimited_text_keeps_only_its_own_controls() {
+        assert_eq!(harmless_delimited("a\tb\r\u{1b}[2J\n"), "a\tb\\r\\u{1b}[2J\n");
+    }
+
+    #[test]
     fn values_that_differ_look_different() {
         let shown = |before: &str, after: &str| change([Some(before), Some(after)], 16).map(Option::unwrap_or_default);
         assert_eq!(shown("a b", "a\u{a0}b"), ["a b", r"a\u{a0}b"]);

@@ -19,5 +19,5 @@ mod time;
 pub mod types;
 
 pub use error::{Error, ErrorKind, Result, plural};
-pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources, catch_panic};
+pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources, Unit, catch_panic};
 pub use time::Time;

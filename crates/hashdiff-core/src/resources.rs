@@ -111,10 +111,21 @@ impl Drop for Reservation {
 pub struct Progress<'a> {
     /// What is being done, such as `reading monday.parquet`.
     pub stage: &'a str,
-    /// Rows done in this stage.
+    /// How much of this stage is done.
     pub done: u64,
-    /// Rows that this stage has in all.
+    /// How much it has in all, or 0 if that is not known.
     pub total: u64,
+    /// What those two count.
+    pub unit: Unit,
+}
+
+/// What a stage's progress is measured in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// Rows of a side.
+    Rows,
+    /// Bytes of text, whose rows have not been counted yet.
+    Bytes,
 }
 
 type ProgressCallback = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
@@ -247,7 +258,11 @@ impl Resources {
 
     /// Tells the progress callback, if there is one.
     pub fn report(&self, stage: &str, done: u64, total: u64) {
-        self.progress.iter().for_each(|callback| callback(Progress { stage, done, total }));
+        self.report_in(Unit::Rows, stage, done, total);
+    }
+
+    pub(crate) fn report_in(&self, unit: Unit, stage: &str, done: u64, total: u64) {
+        self.progress.iter().for_each(|callback| callback(Progress { stage, done, total, unit }));
     }
 
     pub(crate) fn stores(&self) -> Option<&StoreResolver> {

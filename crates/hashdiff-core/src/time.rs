@@ -65,9 +65,17 @@ impl FromStr for Time {
         if text.eq_ignore_ascii_case("now") {
             return Ok(Self::now());
         }
+        // The form without dashes, as in file names and schedulers' templates.
+        let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+        if let Some(date) =
+            NaiveDate::parse_from_str(text, "%Y%m%d").ok().filter(|_| is_compact && text.starts_with("20"))
+        {
+            return Ok(date.and_time(Default::default()).and_utc().into());
+        }
         let with_t = text.replacen(' ', "T", 1);
         let naive = |format| NaiveDateTime::parse_from_str(with_t.trim_end_matches(['Z', 'z']), format);
         let time = (with_t.parse::<DateTime<Utc>>())
+            .or_else(|_| DateTime::parse_from_str(&with_t, "%Y-%m-%dT%H:%M%:z").map(|time| time.to_utc()))
             .or_else(|_| naive("%Y-%m-%dT%H:%M:%S%.f").or_else(|_| naive("%Y-%m-%dT%H:%M")).map(|time| time.and_utc()))
             .or_else(|_| text.parse::<NaiveDate>().map(|date| date.and_time(Default::default()).and_utc()));
         // The parser also takes short years, which would make 01-02-26 a day of the year 1.

@@ -48,7 +48,11 @@ fn translate(error: DataFusionError) -> Error {
             _ => ErrorKind::Sql,
         },
     };
-    Error::new(kind, error.find_root().message())
+    let error = Error::new(kind, error.find_root().message());
+    match error.message().starts_with("table '") && error.message().ends_with("' not found") {
+        true => error.with_hint("a file or folder goes in single quotes, as in FROM 'orders.csv'"),
+        false => error,
+    }
 }
 
 fn syntax(error: ParserError) -> Error {

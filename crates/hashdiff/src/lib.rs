@@ -34,7 +34,7 @@ pub use hashdiff_core::definition::{Assignment, CompareOptions, Definition, Name
 pub use hashdiff_core::diff::{Change, Counts, Emit};
 pub use hashdiff_core::reconcile::{DigestSummary, SiteOptions};
 pub use hashdiff_core::source::ReadOptions;
-pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result, Time, plural};
+pub use hashdiff_core::{ByteSize, Error, ErrorKind, Progress, Resources, Result, Time, Unit, plural};
 #[doc(hidden)]
 pub use hashdiff_core::{catch_panic, storage::runtime as io_runtime};
 pub use hashdiff_store::compact::{CompactOptions, CompactSummary, Retention};

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use clap::Parser;
+use hashdiff_core::definition::Conventions;
 use hashdiff_core::reconcile::{Host, ServerColumns, SiteOptions};
 use hashdiff_core::side::SideRef;
 use hashdiff_core::source::{ReadOptions, open_stream};
@@ -61,8 +62,8 @@ pub fn host(side: &SideRef) -> Arc<dyn Host> {
 struct Only(SideRef);
 
 impl Host for Only {
-    fn open(&self, _: &str, _: &[String], _: &ReadOptions) -> Result<(SideRef, Vec<String>)> {
-        Ok((self.0.clone(), Vec::new()))
+    fn open(&self, _: &str, _: &[String], _: &ReadOptions) -> Result<(SideRef, Conventions)> {
+        Ok((self.0.clone(), Conventions::default()))
     }
 
     fn canonical(&self, condition: &str) -> Result<String> {

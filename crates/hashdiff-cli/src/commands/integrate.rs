@@ -8,7 +8,9 @@ use crate::console::{self, ADDED, CHANGED};
 /// Bring a dimension up to date with a history, or with one change set
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(after_help = "Example:\n  hashdiff integrate warehouse/customers --into warehouse/dim_customer --scd1 phone")]
+#[command(
+    after_help = "Example:\n  hashdiff integrate warehouse/customers --into warehouse/dim_customer --scd1 credit"
+)]
 pub(crate) struct IntegrateArgs {
     /// A history's folder or URL, or a change set
     history: String,

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use hashdiff::jobs::{self, Project, RunOptions, Step, StepOutcome};
-use hashdiff::{Error, Result, plural};
+use hashdiff::{Error, ErrorKind, Result, plural};
 use serde_json::{Value, json};
 
 use super::{Failure, RunArgs, Verdict, integrate, load};
 use crate::console::{self, FAINT, REMOVED, STRONG};
 use crate::failure;
+
+const NO_FILE: &str = "run this in the project's folder, or name its file; --select NAMES picks some of its tables";
 
 /// Run every load and dimension that a project file declares
 #[derive(clap::Args)]
@@ -25,7 +27,10 @@ pub(crate) struct ProjectArgs {
 
 impl ProjectArgs {
     pub(super) fn run(self) -> Result<Verdict, Failure> {
-        let project = Project::read(&self.file)?;
+        let project = Project::read(&self.file).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => error.with_hint(NO_FILE),
+            _ => error,
+        })?;
         let names = project.histories.iter().map(|own| &own.name).chain(project.dimensions.iter().map(|own| &own.name));
         let width = names.map(|name| name.chars().count()).max().unwrap_or(0);
         let report = |step: &Step| {

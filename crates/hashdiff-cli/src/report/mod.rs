@@ -100,7 +100,10 @@ fn column(preview: &Preview, place: usize) -> Value {
 /// The table of one kind of change, of which there are `all`.
 fn sample(preview: &Preview, change: Change, all: u64) -> Option<Value> {
     let rows: Vec<&SampleRow> = preview.sample.iter().filter(|row| row.change == change).collect();
-    let shown = shown_columns(preview, &rows, SAMPLE_COLUMNS);
+    let mut shown = shown_columns(preview, &rows, SAMPLE_COLUMNS);
+    // What changed comes next to the key, where it is seen without scrolling.
+    let is_changed = |place: &usize| rows.iter().any(|row| row.before.contains_key(place));
+    shown.sort_by_key(|place| (!preview.key.contains(place), !is_changed(place)));
     let cell = |row: &SampleRow, place: usize| match (row.before.get(&place), row.values[place].as_deref()) {
         (Some(before), after) => context! { change => text::change([before.as_deref(), after], CELL_CHARACTERS) },
         (None, value) => context! {

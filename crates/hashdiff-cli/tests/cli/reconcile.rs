@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::desk::Desk;
 
 /// Runs its command in a shell, as ssh does, and keeps what passes in each direction.
-const RELAY: &str = r#"shift; tee sent | sh -c "$*" | tee received"#;
+pub const RELAY: &str = r#"shift; tee sent | sh -c "$*" | tee received"#;
 
 /// The options that reach this program through a shell script.
 pub fn through(desk: &Desk, script: &str) -> String {

@@ -3,6 +3,7 @@
 //! A history stores one. A diff makes one from its earlier side. Either way, [`Evolution`] then fits the
 //! next source to it.
 
+mod conventions;
 mod evolution;
 mod fitting;
 mod options;
@@ -15,6 +16,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
 
+pub use conventions::Conventions;
 pub use evolution::{Arrival, Authority, Evolution};
 pub(crate) use fitting::hash_alike;
 pub use options::{Assignment, CompareOptions, Names};

@@ -57,7 +57,7 @@ fn assignment<T>(text: &str, parse: impl Fn(&str) -> Result<T, String>) -> Resul
         Some((column, value)) if !column.is_empty() && !value.is_empty() => {
             Ok(Assignment { column: column.to_owned(), value: parse(value)? })
         }
-        _ => Err("it needs a name on each side of =".to_owned()),
+        _ => Err("it needs a column's name, then =, then a value".to_owned()),
     }
 }
 

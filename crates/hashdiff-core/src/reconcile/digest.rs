@@ -51,12 +51,7 @@ pub fn digest(
     host: &Arc<dyn Host>,
     resources: &Resources,
 ) -> Result<DigestSummary> {
-    if std::fs::canonicalize(source).is_ok_and(|source| std::fs::canonicalize(output).is_ok_and(|it| it == source))
-        || source == output
-    {
-        let message = format!("--output would overwrite {output}, which is the source");
-        return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("name another file"));
-    }
+    crate::source::check_spared(source, "--output", output, resources)?;
     if options.compare.exact {
         return Err(Error::new(ErrorKind::InvalidOption, "--exact needs the values, which a digest does not have")
             .with_hint("use --algorithm sha256 where someone may craft collisions"));

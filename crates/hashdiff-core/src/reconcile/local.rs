@@ -10,6 +10,7 @@ use super::plan::{Plan, Scheme};
 use super::postgres::record::Records;
 use super::site::{Host, Outline, RowSink, Site, unprepared};
 use super::sums::{self, Buckets, FINEST, Sum, Sums, coarser, gathered, leaf_level};
+use crate::definition::Conventions;
 use crate::diff::{Comparison, check_unique};
 use crate::side::{Rows, Selected, SideRef, bind};
 use crate::types::check_fit;
@@ -99,9 +100,9 @@ impl Hashed {
 }
 
 impl Local {
-    pub fn new(source: SideRef, key: Vec<String>, host: &Arc<dyn Host>, resources: &Resources) -> Self {
+    pub fn new(source: SideRef, conventions: Conventions, host: &Arc<dyn Host>, resources: &Resources) -> Self {
         let inferred = source.all_columns().into_iter().filter(|&column| source.is_inferred(column)).collect();
-        let outline = Outline { inferred, key, ..Outline::new(source.name(), source.schema()) };
+        let outline = Outline { inferred, conventions, ..Outline::new(source.name(), source.schema()) };
         Self { outline, source, host: host.clone(), resources: resources.clone(), prepared: OnceLock::new() }
     }
 

@@ -127,11 +127,7 @@ impl Plan {
             let renamed = compare.rename.iter().map(|rename| rename.column.clone());
             compare.columns_elsewhere.extend(renamed.chain(terms.excluded.clone()));
         }
-        for outline in outlines {
-            if compare.key.is_empty() {
-                compare.key = Names::of(&outline.key);
-            }
-        }
+        outlines.iter().for_each(|outline| outline.conventions.complete(&mut compare));
         let (_, evolution) = Evolution::between(&stand_in(sites[0]), &stand_in(sites[1]), &compare, resources)?;
         let definition = evolution.definition;
         let present = definition.present_at(Time::MAX);

@@ -11,6 +11,7 @@ use super::local::Local;
 use super::plan::{Plan, Terms};
 use super::sums::{Buckets, Sum, Sums};
 use super::{SiteOptions, digest, postgres, remote, wire};
+use crate::definition::Conventions;
 use crate::side::{Parts, Scan, Side, SideRef};
 use crate::source::{self, ReadOptions};
 use crate::types::plain;
@@ -21,8 +22,8 @@ pub type ServerColumns<'a> = &'a dyn Fn(&str) -> Option<(String, DataType)>;
 
 /// What a site needs from the layers above: Delta tables and SQL.
 pub trait Host: Send + Sync {
-    /// Opens a source, and gives the key that it declares, if it declares one.
-    fn open(&self, name: &str, key: &[String], options: &ReadOptions) -> Result<(SideRef, Vec<String>)>;
+    /// Opens a source, and gives what it asks of a comparison.
+    fn open(&self, name: &str, key: &[String], options: &ReadOptions) -> Result<(SideRef, Conventions)>;
 
     /// One spelling for all that mean the same condition.
     fn canonical(&self, condition: &str) -> Result<String>;
@@ -47,8 +48,8 @@ pub(super) struct Outline {
     pub schema: SchemaRef,
     /// The columns whose types are inferred from text.
     pub inferred: Vec<usize>,
-    /// The key of a history or dimension.
-    pub key: Vec<String>,
+    /// Those of a history or dimension.
+    pub conventions: Conventions,
     /// Whether it is a database, which can hash only in its own way.
     pub is_server: bool,
     /// The terms of a digest.
@@ -59,7 +60,14 @@ impl Outline {
     pub fn new(name: &str, schema: &Schema) -> Self {
         let fields = schema.fields().iter().map(|field| Field::new(field.name(), plain(field.data_type()), true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Self { name: name.into(), schema, inferred: Vec::new(), key: Vec::new(), is_server: false, made_under: None }
+        Self {
+            name: name.into(),
+            schema,
+            inferred: Vec::new(),
+            conventions: Conventions::default(),
+            is_server: false,
+            made_under: None,
+        }
     }
 }
 
@@ -111,8 +119,8 @@ pub(super) fn open(
     } else if let Some(digest) = digest::Digest::open(name, resources)? {
         Arc::new(digest)
     } else {
-        let (side, key) = host.open(name, key, &options.read)?;
-        Arc::new(Local::new(side, key, host, resources))
+        let (side, conventions) = host.open(name, key, &options.read)?;
+        Arc::new(Local::new(side, conventions, host, resources))
     })
 }
 

@@ -27,6 +27,23 @@ pub fn expand(source: &str, resources: &Resources) -> Result<Vec<File>> {
     Ok(files)
 }
 
+/// Refuses to let `option` write to `path`, if that is one of a source's files under any name.
+pub fn check_spared(source: &str, option: &str, path: &str, resources: &Resources) -> Result<()> {
+    let target = Location::parse(path, resources)?;
+    if target.file()?.is_none() {
+        return Ok(());
+    }
+    let real = |location: &Location| location.url().to_file_path().ok().and_then(|path| path.canonicalize().ok());
+    let is_target =
+        |own: &Location| own.url() == target.url() || real(own).is_some_and(|own| Some(own) == real(&target));
+    // A source that is not files, such as a database's table, has none to lose.
+    if expand(source, resources).unwrap_or_default().iter().any(|file| is_target(file.location())) {
+        let message = format!("{option} would overwrite {path}, which is one of the sources");
+        return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("name another file"));
+    }
+    Ok(())
+}
+
 fn files_at(path: &str, resources: &Resources) -> Result<Vec<File>> {
     let location = Location::parse(path, resources)?;
     match location.file()? {
@@ -36,18 +53,26 @@ fn files_at(path: &str, resources: &Resources) -> Result<Vec<File>> {
 }
 
 fn visible_files(folder: &Location, wanted: impl Fn(&str) -> bool) -> Result<Vec<File>> {
-    let mut files = Vec::new();
+    let (mut files, mut tables) = (Vec::new(), std::collections::BTreeSet::new());
     for file in folder.list()? {
         let path = folder.relative(file.location().path()).unwrap_or_default();
-        if path.starts_with("_delta_log/") {
-            let message = format!("{folder} is a Delta table, whose files also hold rows that it has removed");
-            return Err(Error::new(ErrorKind::Unsupported, message).with_hint("name the table's own folder"));
+        if let Some((table, _)) =
+            path.split_once("_delta_log/").filter(|(table, _)| table.is_empty() || table.ends_with('/'))
+        {
+            tables.insert(table.to_owned());
         }
         if !is_hidden(&path) && wanted(&path) {
-            files.push(file);
+            files.push((path, file));
         }
     }
-    Ok(files)
+    match tables.iter().find(|table| table.is_empty() || files.iter().any(|(path, _)| path.starts_with(*table))) {
+        Some(table) => {
+            let table = if table.is_empty() { folder.clone() } else { folder.child(table.trim_end_matches('/')) };
+            let message = format!("{table} is a Delta table, whose files also hold rows that it has removed");
+            Err(Error::new(ErrorKind::Unsupported, message).with_hint("name the table's own folder"))
+        }
+        None => Ok(files.into_iter().map(|(_, file)| file).collect()),
+    }
 }
 
 fn is_hidden(path: &str) -> bool {

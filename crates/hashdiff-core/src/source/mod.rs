@@ -24,13 +24,13 @@ use hashdiff_checksum::fold_name;
 pub use format::Format;
 pub(crate) use format::{Compression, Extension};
 pub use limits::{MAX_COLUMNS, MAX_NESTING, MAX_ROW_BYTES};
-pub use listing::expand;
+pub use listing::{check_spared, expand};
 pub use options::ReadOptions;
 pub use postgres::redact;
 pub use rejects::Rejects;
 
 use self::cell::Profile;
-use self::stream::Stream;
+use self::stream::{Meter, Stream};
 use self::text::{Chunks, Collector, Origin};
 use crate::parquet::ParquetSide;
 use crate::side::{SideRef, concat, conform, with_constants};
@@ -83,12 +83,15 @@ pub fn open_files(
     let formats = origins.iter().map(|origin| format_of(&origin.name, options).ok_or_else(|| unknown(&origin.name)));
     let formats = formats.collect::<Result<Vec<_>>>()?;
     let collector = Collector::new(key, options, resources);
+    let is_text = |(_, format): &(&File, &Format)| !matches!(format, Format::Parquet | Format::Arrow);
+    let meter =
+        Meter::new(name, files.iter().zip(&formats).filter(is_text).map(|(file, _)| file.size()).sum(), resources);
     let sides = resources.run(files.len(), |index| {
         let (file, origin) = (&files[index], &origins[index]);
         match formats[index] {
             Format::Parquet => Ok(Some(Arc::new(ParquetSide::open(file.clone(), resources)?) as SideRef)),
             Format::Arrow => ipc::open(file, &origin.name, resources).map(Some),
-            text => read_text(Box::new(file.open(&[])?), text, origin, &collector).map(|()| None),
+            text => read_text(meter.on(file.open(&[])?), text, origin, &collector).map(|()| None),
         }
     })?;
     let text_files: Vec<_> =
@@ -137,7 +140,7 @@ pub fn open_stream(
         return Ok(Opened { side, rejects: None });
     }
     let collector = Collector::new(key, options, resources);
-    read_text(input, format, &Origin::only(name), &collector)?;
+    read_text(Meter::new(name, 0, resources).on(input), format, &Origin::only(name), &collector)?;
     finish_text(name, collector, Vec::new(), resources)
 }
 

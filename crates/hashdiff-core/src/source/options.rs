@@ -4,7 +4,7 @@ use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
 
 use super::Format;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Resources, Result};
 
 /// The options that settle what a file leaves open. The defaults read ordinary files, and refuse to guess.
 #[derive(clap::Args, Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -66,6 +66,11 @@ impl ReadOptions {
             return Err(invalid("--max-rejects needs a place for the rows").with_hint("add --rejects FILE"));
         }
         Ok(())
+    }
+
+    /// Refuses a `--rejects` file that is part of `source`.
+    pub fn check_spares(&self, source: &str, resources: &Resources) -> Result<()> {
+        self.rejects.iter().try_for_each(|file| super::check_spared(source, "--rejects", file, resources))
     }
 
     pub(super) fn separator(&self) -> Result<Option<u8>> {

@@ -1,16 +1,47 @@
 //! Bytes on their way to becoming UTF-8.
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
-use crate::Result;
+use crate::{Resources, Result, Unit};
 
 /// Each read may be a request to an object store.
 const READ_BYTES: usize = 4 << 20;
 
 /// Bytes that can be read once.
 pub(super) type Stream = Box<dyn Read + Send>;
+
+/// Reports the bytes that have been read of all of a source's streams.
+#[derive(Clone)]
+pub(super) struct Meter {
+    stage: String,
+    done: Arc<AtomicU64>,
+    total: u64,
+    resources: Resources,
+}
+
+impl Meter {
+    pub(super) fn new(source: &str, total: u64, resources: &Resources) -> Self {
+        Self { stage: format!("reading {source}"), done: Arc::default(), total, resources: resources.clone() }
+    }
+
+    pub(super) fn on(&self, input: impl Read + Send + 'static) -> Stream {
+        Box::new(Metered(input, self.clone()))
+    }
+}
+
+struct Metered<R>(R, Meter);
+
+impl<R: Read> Read for Metered<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (length, Meter { stage, done, total, resources }) = (self.0.read(buffer)?, &self.1);
+        resources.report_in(Unit::Bytes, stage, done.fetch_add(length as u64, Relaxed) + length as u64, *total);
+        Ok(length)
+    }
+}
 
 /// The first bytes of a stream, and the whole stream again.
 pub(super) fn peek(mut input: Stream) -> Result<(Vec<u8>, Stream)> {

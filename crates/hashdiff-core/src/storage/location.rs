@@ -32,6 +32,9 @@ impl Location {
             check_no_secret(text)?;
             // In an object's name or a glob, these are characters like any other.
             Url::parse(&text.replace('?', "%3F").replace('#', "%23")).map_err(|cause| invalid(&cause))?
+        } else if text.starts_with("~/") {
+            // It would make a folder called ~, which is dangerous to remove.
+            return Err(invalid(&"only a shell expands ~").with_hint("write the home folder's own path"));
         } else {
             let path = resolve(&std::path::absolute(text).map_err(|cause| invalid(&cause))?);
             Url::from_file_path(path).map_err(|()| invalid(&"it is not absolute"))?

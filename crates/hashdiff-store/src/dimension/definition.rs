@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, TimestampMicrosecondArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, fold_name};
-use hashdiff_core::definition::{Column, Definition, Names, Role, no_such_column, same_name};
+use hashdiff_core::definition::{Column, Conventions, Definition, Names, Role, no_such_column, same_name};
 use hashdiff_core::diff::Comparison;
 use hashdiff_core::side::{SideRef, bind, conform};
 use hashdiff_core::{Error, ErrorKind, Result, Time, system};
@@ -171,6 +171,18 @@ impl DimensionDefinition {
             (Role::Ignored, None, _) => Tracking::Scd(Scd::Type1),
             (_, chosen, scd) => chosen.unwrap_or(Tracking::Scd(scd)),
         }
+    }
+
+    /// Those of its source, and that it has no omitted column and no change to a carried one.
+    pub(super) fn conventions(&self) -> Conventions {
+        let mut source = self.source.clone();
+        source.ignores_new_columns |= self.omits_new_columns;
+        for (number, column) in source.columns.iter_mut().enumerate() {
+            if self.tracking(number) == Tracking::Carried {
+                column.role = Role::Ignored;
+            }
+        }
+        Conventions::of(&source, |number| self.tracking(number) != Tracking::Omitted)
     }
 
     /// Whether every change that a history records opens a version.

@@ -26,6 +26,7 @@ mod write;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use hashdiff_core::definition::Conventions;
 use hashdiff_core::side::{Selected, SideRef};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
@@ -138,6 +139,11 @@ impl Dimension {
     /// The names of the key's columns.
     pub fn key_names(&self) -> Vec<String> {
         self.key().into_iter().map(|column| self.columns.schema.field(column).name().clone()).collect()
+    }
+
+    /// What it asks of a comparison with its source.
+    pub fn conventions(&self) -> Conventions {
+        self.table.state.definition.conventions()
     }
 
     /// The places of the key's columns in [`Self::rows`].

@@ -126,6 +126,8 @@ impl<S: State> Table<S> {
         };
         match log.property(FORMAT_PROPERTY).and_then(|format| format.parse().ok()) {
             Some(1..=FORMAT_VERSION) if kind == S::KIND => Ok(path),
+            Some(1..=FORMAT_VERSION) if kind == "dimension" => Err(wrong_kind("a dimension")
+                .with_hint(format!("name the history that it follows; SELECT * FROM '{location}' gives its versions"))),
             Some(1..=FORMAT_VERSION) => Err(wrong_kind(&format!("a {kind}"))),
             _ => Err(Error::new(ErrorKind::Unsupported, format!("{location} was written by a newer hashdiff"))
                 .with_hint("upgrade hashdiff")),

@@ -1,6 +1,5 @@
 //! `load --backfill`: many dated snapshots, loaded in time order.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{FieldRef, Schema};
@@ -15,6 +14,7 @@ use hashdiff_store::load::LoadSummary;
 use serde::Serialize;
 
 use super::LoadOptions;
+use super::dated::{by_time, path_below};
 use super::load::{commit, key_names};
 
 /// The Hive partitions that spell a time between them.
@@ -46,6 +46,7 @@ pub fn backfill(
         let message = "--backfill takes each time from a path and loads in turn, so it has no --as-of or --dry-run";
         return Err(Error::new(ErrorKind::InvalidOption, message));
     }
+    options.read.check_spares(sources, resources)?;
     let location = Location::parse(into, resources)?;
     let key = key_names(History::open_if_exists(&location, resources)?.as_ref(), &options.load.compare);
     let mut snapshots = Vec::new();
@@ -79,28 +80,6 @@ pub fn backfill(
 
 fn names_of(side: &SideRef) -> impl Iterator<Item = &String> {
     side.schema().fields().iter().map(|field| field.name())
-}
-
-/// The part of a file's path that `sources` does not spell out. A date above it is not the file's.
-fn path_below(sources: &str, file: &File) -> String {
-    let (path, folder) = (file.location().to_string(), format!("{}/", sources.trim_end_matches('/')));
-    let shared = path.match_indices('/').map(|(slash, _)| slash + 1).rfind(|&end| folder.starts_with(&path[..end]));
-    path[shared.unwrap_or(0)..].to_owned()
-}
-
-/// The files of a folder or glob, by the time in their paths.
-pub(super) fn by_time(sources: &str, resources: &Resources) -> Result<BTreeMap<Time, Vec<File>>> {
-    let mut snapshots = BTreeMap::<Time, Vec<File>>::new();
-    for file in source::expand(sources, resources)? {
-        let below = path_below(sources, &file);
-        // A glob such as 2026/01/* spells out part of the date itself.
-        let time = Time::in_path(&below).or_else(|error| {
-            let whole = Time::in_path(&file.location().to_string()).ok();
-            whole.filter(|_| Time::in_path(sources).is_err()).ok_or_else(|| error.context(sources))
-        })?;
-        snapshots.entry(time).or_default().push(file);
-    }
-    Ok(snapshots)
 }
 
 /// Partitions that give the time are not columns, since every row would change with them.

@@ -8,7 +8,7 @@ use hashdiff_core::definition::{Arrival, Authority, CompareOptions, Evolution, N
 use hashdiff_core::diff::{Counts, Diff, Emit, Input, Outcome, Shape};
 use hashdiff_core::output::Output;
 use hashdiff_core::side::{Selected, SideRef, bind, with_columns};
-use hashdiff_core::source::{ReadOptions, Rejects};
+use hashdiff_core::source::{ReadOptions, Rejects, check_spared};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, system};
 use hashdiff_store::dimension::Dimension;
@@ -42,7 +42,8 @@ impl DiffOptions {
     /// The key that these options, or else the first history or dimension among `sources`, give.
     pub(crate) fn key_names<'a>(&self, sources: impl IntoIterator<Item = &'a OpenSource>) -> Vec<String> {
         let given = Some(Names::flatten(&self.compare.key)).filter(|given| !given.is_empty());
-        given.or_else(|| sources.into_iter().find_map(OpenSource::key_names)).unwrap_or_default()
+        let mut stored = sources.into_iter().map(|source| source.conventions().key);
+        given.or_else(|| stored.find(|key| !key.is_empty())).unwrap_or_default()
     }
 }
 
@@ -52,6 +53,7 @@ pub struct DiffJob {
     pub(super) diff: Diff,
     pub(super) shape: Shape,
     rejects: Vec<Arc<Rejects>>,
+    rejects_file: Option<String>,
 }
 
 impl DiffJob {
@@ -62,10 +64,11 @@ impl DiffJob {
         Self::new(&old, &new, options, resources)
     }
 
-    /// Fits two open sources to each other. If `old` is a history, its definition supplies what `options` leave out.
+    /// Fits two open sources to each other. A history or dimension among them supplies what `options` leave out.
     pub fn new(old: &OpenSource, new: &OpenSource, options: &DiffOptions, resources: &Resources) -> Result<Self> {
         let key = options.key_names([old, new]);
-        let compare = CompareOptions { key: Names::of(&key), ..options.compare.clone() };
+        let mut compare = options.compare.clone();
+        [old, new].iter().for_each(|source| source.conventions().complete(&mut compare));
         let history = old.history.as_deref().filter(|history| history.definition().has_key(&key));
         let (earlier, evolution) = match history {
             Some(history) => against_history(history, new, &options.compare, resources)?,
@@ -104,7 +107,8 @@ impl DiffJob {
             let landing = Landing::new(history, definition, &new.side, options.as_of, compare.exact);
             shape = shape.with_metadata(Landing::METADATA, serde_json::to_string(&landing)?);
         }
-        Ok(Self { diff, shape, rejects: old.rejects.iter().chain(&new.rejects).cloned().collect() })
+        let rejects = old.rejects.iter().chain(&new.rejects).cloned().collect();
+        Ok(Self { diff, shape, rejects, rejects_file: options.read.rejects.clone() })
     }
 
     /// The columns of the change set.
@@ -143,12 +147,17 @@ impl DiffJob {
     }
 
     pub(super) fn output(&self, path: &str, resources: &Resources) -> Result<Output> {
-        let real = |path: &str| std::fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        if [&self.diff.old, &self.diff.new].iter().any(|source| real(source.side.name()) == real(path)) {
-            let message = format!("--output would overwrite {path}, which is one of the sources");
-            return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("name another file"));
+        for source in [&self.diff.old, &self.diff.new] {
+            check_spared(source.side.name(), "--output", path, resources)?;
         }
-        Output::create(Location::parse(path, resources)?, self.schema().clone(), resources)
+        let location = Location::parse(path, resources)?;
+        if let Some(rejects) = &self.rejects_file
+            && Location::parse(rejects, resources)?.url() == location.url()
+        {
+            let message = format!("both --output and --rejects name {path}");
+            return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("give each a file of its own"));
+        }
+        Output::create(location, self.schema().clone(), resources)
     }
 
     pub(super) fn write_rejects(&self) -> Result<()> {

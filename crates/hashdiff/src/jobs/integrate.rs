@@ -1,7 +1,7 @@
 //! `integrate`.
 
 use hashdiff_core::definition::Names;
-use hashdiff_core::source::{ReadOptions, Rejects};
+use hashdiff_core::source::{ReadOptions, Rejects, check_spared};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result};
 use hashdiff_store::dimension::{self as store, Dimension, IntegrateSummary, Integration};
@@ -39,6 +39,7 @@ pub fn integrate(
         if let Some((location, log)) = delta_log(source, resources)?.filter(|(_, log)| kind_of(log).is_some()) {
             return integration.follow(dimension, &History::from_log(&location, log, resources)?);
         }
+        options.output.iter().try_for_each(|output| check_spared(source, "--output", output, resources))?;
         let key =
             dimension.as_ref().map_or_else(|| Names::flatten(&options.integrate.compare.key), Dimension::key_names);
         // Standard input can be read only once.

@@ -4,10 +4,11 @@ use hashdiff_core::definition::{CompareOptions, Names};
 use hashdiff_core::side::SideRef;
 use hashdiff_core::source::{ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Resources, Result};
+use hashdiff_core::{ErrorKind, Resources, Result};
 use hashdiff_store::history::{History, LoadId};
 use hashdiff_store::load::{self as store, Load, LoadSummary, UndoSummary};
 
+use super::dated::by_time;
 use super::{OpenSource, SqlPredicates, open, open_history, retrying};
 
 /// Everything that a load can be told, apart from its source and its history.
@@ -28,7 +29,16 @@ pub fn load(source: &str, into: &str, options: &LoadOptions, resources: &Resourc
     let location = Location::parse(into, resources)?;
     let history = retrying(resources, || History::open_if_exists(&location, resources))?;
     let key = key_names(history.as_ref(), &options.load.compare);
-    run(&open(source, &key, &options.read, resources)?, &location, Some(history), &options.load, resources)
+    let loaded =
+        run(&open(source, &key, &options.read, resources)?, &location, Some(history), &options.load, resources);
+    loaded.map_err(|error| match error.kind() {
+        ErrorKind::DuplicateKey if by_time(source, resources).is_ok_and(|snapshots| snapshots.len() > 1) => {
+            let hint =
+                format!("if each dated file is a snapshot, use --backfill; else {}", error.hint().unwrap_or_default());
+            error.with_hint(hint)
+        }
+        _ => error,
+    })
 }
 
 /// Like [`load`], for a source that is open already.

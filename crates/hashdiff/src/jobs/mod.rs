@@ -4,6 +4,7 @@
 
 mod backfill;
 mod compact;
+mod dated;
 mod diff;
 mod erase;
 mod integrate;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
+use hashdiff_core::definition::Conventions;
 use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::source::{self, ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
@@ -43,15 +44,16 @@ impl From<SideRef> for OpenSource {
 }
 
 impl OpenSource {
-    /// The key of the history or dimension that it is.
-    pub(crate) fn key_names(&self) -> Option<Vec<String>> {
-        let of_history = self.history.as_ref().map(|history| history.definition().key_names());
-        of_history.or_else(|| self.dimension.as_deref().map(Dimension::key_names))
+    /// Those of the history or dimension that it is.
+    pub(crate) fn conventions(&self) -> Conventions {
+        let of_history = self.history.as_ref().map(|history| Conventions::of(history.definition(), |_| true));
+        of_history.or_else(|| self.dimension.as_deref().map(Dimension::conventions)).unwrap_or_default()
     }
 }
 
 /// Opens a file, folder, glob, Delta table, history, dimension or PostgreSQL table. `key` helps to find a text file's header.
 pub fn open(name: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<OpenSource> {
+    options.check_spares(name, resources)?;
     open_found(name, delta_log(name, resources)?, key, options, resources)
 }
 

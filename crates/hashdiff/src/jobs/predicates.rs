@@ -22,6 +22,8 @@ use hashdiff_store::load::Predicates;
 use crate::exec::rows_where;
 use crate::from_engine;
 
+const QUOTING: &str = "text goes in 'single quotes', and a column's name with a space in \"double quotes\"";
+
 /// The built-in functions only: a stored condition must mean the same to every later load.
 static STATE: LazyLock<SessionState> = LazyLock::new(|| SessionStateBuilder::new().with_default_features().build());
 
@@ -35,7 +37,7 @@ pub(super) fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {
         let condition = parser.parse_expr()?;
         parser.expect_token(&Token::EOF).map(|_| condition)
     });
-    let mut condition = parsed.map_err(|error| from_engine(error.into()).context("--where"))?;
+    let mut condition = parsed.map_err(|error| from_engine(error.into()).context("--where").with_hint(QUOTING))?;
     let mut names = Vec::new();
     let visited = ast::visit_expressions_mut(&mut condition, |expression| {
         let name = match expression {
@@ -92,8 +94,12 @@ impl Predicates for SqlPredicates<'_> {
         let (condition, names) = parse(sql)?;
         let fields = side.schema().fields();
         let find = |name: &String| {
-            let unknown =
-                || no_such_column(name, "--where", side.name(), fields.iter().map(|field| field.name().as_str()));
+            let unknown = || {
+                let error =
+                    no_such_column(name, "--where", side.name(), fields.iter().map(|field| field.name().as_str()));
+                let hint = error.hint().unwrap_or_default().to_owned();
+                if hint.ends_with('?') { error } else { error.with_hint(format!("{hint}; {QUOTING}")) }
+            };
             fields.iter().position(|field| fold_name(field.name()) == *name).ok_or_else(unknown)
         };
         let columns = names.iter().map(find).collect::<Result<Vec<_>>>()?;

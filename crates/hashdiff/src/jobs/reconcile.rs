@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
+use hashdiff_core::definition::Conventions;
 use hashdiff_core::diff::{Counts, Emit};
 use hashdiff_core::reconcile::{self, DigestSummary, Host, Narrowed, Remainder, ServerColumns, SiteOptions};
 use hashdiff_core::side::SideRef;
@@ -143,9 +144,9 @@ fn host(resources: &Resources) -> Arc<dyn Host> {
 struct Engine(Resources);
 
 impl Host for Engine {
-    fn open(&self, name: &str, key: &[String], options: &ReadOptions) -> Result<(SideRef, Vec<String>)> {
+    fn open(&self, name: &str, key: &[String], options: &ReadOptions) -> Result<(SideRef, Conventions)> {
         let source = open(name, key, options, &self.0)?;
-        Ok((source.side.clone(), source.key_names().unwrap_or_default()))
+        Ok((source.side.clone(), source.conventions()))
     }
 
     fn canonical(&self, condition: &str) -> Result<String> {

@@ -225,7 +225,7 @@ impl Site for Server {
         } else {
             let (list, plan) = self.used(plan);
             let side = self.read(&format!("SELECT {list} FROM {}", self.relation))?;
-            let local = Local::new(side, Vec::new(), &self.host, &self.resources);
+            let local = Local::new(side, Default::default(), &self.host, &self.resources);
             (local.prepare(&plan)?, Prepared::Fetched(Box::new(local)))
         };
         self.prepared.set(prepared).map(|()| total).map_err(|_| unprepared())

@@ -6,17 +6,18 @@ mod template;
 
 use std::collections::BTreeSet;
 
+use hashdiff_core::source::ReadOptions;
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, Resources, Result, Time};
-use hashdiff_store::dimension::IntegrateSummary;
+use hashdiff_store::dimension::{IntegrateOptions, IntegrateSummary};
 use hashdiff_store::history::History;
 use hashdiff_store::load::{Guards, LoadSummary, Predicates};
 
 pub use project::{Project, ProjectDimension, ProjectHistory, ProjectSource};
 pub use template::DatedPath;
 
-use super::{LoadOptions, SqlPredicates, backfill, integrate, load, open_history};
-use crate::settings::invalid;
+use super::{LoadOptions, SqlPredicates, dated, integrate, load, open_history};
+use crate::settings::{self, invalid};
 
 /// What belongs to one run of a project.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -107,7 +108,10 @@ pub fn run(
             )?;
         }
         for as_of in times.unwrap_or_default() {
-            let outcome = run.load(source, history, as_of).map(StepOutcome::Loaded);
+            let outcome = run.load(source, history, as_of).map(StepOutcome::Loaded).map_err(|error| {
+                let error = placing::<ReadOptions>(error, "sources", &source.name);
+                placing::<hashdiff_store::load::LoadOptions>(error, "histories", &history.name)
+            });
             let has_failed = outcome.is_err();
             record("history", &history.name, as_of, outcome)?;
             // A later file would be measured against a state that is known to be incomplete.
@@ -127,11 +131,24 @@ pub fn run(
         } else if options.dry_run {
             Ok(StepOutcome::Skipped("dry run".to_owned()))
         } else {
-            run.integrate(history, dimension).map(StepOutcome::Integrated)
+            let outcome = run.integrate(history, dimension).map(StepOutcome::Integrated);
+            outcome.map_err(|error| placing::<IntegrateOptions>(error, "dimensions", &dimension.name))
         };
         record("dimension", &dimension.name, None, outcome)?;
     }
     Ok(steps)
+}
+
+/// Says where in the file those options of `T` go that an error's hint names and that `run` does not take.
+fn placing<T: clap::Args>(error: Error, kind: &str, name: &str) -> Error {
+    let (hint, of_run) = (error.hint().unwrap_or_default().to_owned(), settings::names::<RunOptions>());
+    let named: Vec<_> = hint.split([' ', ',', ';', '=']).filter_map(|word| word.strip_prefix("--")).collect();
+    let mut options = settings::names::<T>();
+    options.retain(|option| !of_run.contains(option) && named.contains(&option.replace('_', "-").as_str()));
+    if options.is_empty() {
+        return error;
+    }
+    error.with_hint(format!("{hint}\n  in the project file, [{kind}.{name}] takes {}", options.join(" and ")))
 }
 
 fn check_selection(project: &Project, selected: &[String]) -> Result<()> {
@@ -159,7 +176,7 @@ impl Run<'_> {
         if self.options.as_of.is_some() || !path.is_dated() {
             return Ok(vec![self.options.as_of]);
         }
-        let found = backfill::by_time(&path.glob()?, self.resources)?;
+        let found = dated::by_time(&path.glob()?, self.resources)?;
         let mut times = found.into_keys().map(|time| path.round(time)).collect::<Result<BTreeSet<Time>>>()?;
         let stored = History::open_if_exists(&Location::parse(&history.path, self.resources)?, self.resources)?;
         let wanted = &history.options;
