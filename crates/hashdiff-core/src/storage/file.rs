@@ -1,5 +1,6 @@
 //! One version of a file, read consistently or not at all.
 
+use std::collections::VecDeque;
 use std::io::{self, BufReader, Read};
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,6 +17,10 @@ use crate::{Error, ErrorKind, Result};
 /// The most that one request to an object store fetches, so that a large range downloads in parallel.
 const REQUEST_BYTES: u64 = 16 << 20;
 const PARALLEL_REQUESTS: usize = 8;
+/// A request costs about as much as this many more bytes in one.
+const REQUEST_WORTH_BYTES: u64 = 1 << 20;
+/// Enough for each of a wide file's columns to have one.
+const UNFORESEEN_PIECES: usize = 128;
 
 /// A file as it was when it was found. Reading it after it has changed is an error.
 #[derive(Clone, Debug)]
@@ -64,17 +69,7 @@ impl File {
         };
         let content = match local {
             Some(file) => Content::Local(file),
-            None => {
-                let fetch = |range| self.fetch(range);
-                let fetched = block_on(object_store::coalesce_ranges(
-                    wanted,
-                    fetch,
-                    object_store::OBJECT_STORE_COALESCE_DEFAULT,
-                ))?;
-                let mut fetched: Vec<_> = wanted.iter().map(|range| range.start).zip(fetched).collect();
-                fetched.sort_by_key(|(start, _)| *start);
-                Content::Fetched(fetched)
-            }
+            None => Content::Fetched { wanted: block_on(self.fetch_all(wanted))?, unforeseen: Default::default() },
         };
         Ok(FileReader { shared: Arc::new((self.clone(), content)), position: 0, window: None })
     }
@@ -98,6 +93,23 @@ impl File {
         })
     }
 
+    /// Ranges that lie close together are fetched as one, and what lies between them is kept too.
+    async fn fetch_all(&self, wanted: &[Range<u64>]) -> Result<Vec<Piece>> {
+        let (mut ranges, mut merged) = (wanted.to_vec(), Vec::<Range<u64>>::new());
+        ranges.sort_unstable_by_key(|range| range.start);
+        for range in ranges.into_iter().filter(|range| !range.is_empty()) {
+            match merged.last_mut() {
+                Some(last) if range.start.saturating_sub(last.end) <= REQUEST_WORTH_BYTES => {
+                    last.end = last.end.max(range.end)
+                }
+                _ => merged.push(range),
+            }
+        }
+        let pieces =
+            futures::stream::iter(merged).map(|range| async move { Ok((range.start, self.fetch(range).await?)) });
+        pieces.buffered(PARALLEL_REQUESTS).try_collect().await
+    }
+
     async fn fetch(&self, range: Range<u64>) -> Result<Bytes> {
         let starts = range.clone().step_by(REQUEST_BYTES as usize);
         let requests = futures::stream::iter(starts).map(|start| {
@@ -114,10 +126,25 @@ impl File {
     }
 }
 
+/// Bytes of a file, with their offset.
+type Piece = (u64, Bytes);
+
+/// What a piece holds from `offset` on, if anything.
+fn rest_of((start, piece): &Piece, offset: u64) -> Option<Bytes> {
+    offset
+        .checked_sub(*start)
+        .filter(|&within| within < piece.len() as u64)
+        .map(|within| piece.slice(within as usize..))
+}
+
 enum Content {
     Local(std::fs::File),
-    /// Pieces with their offsets, in order.
-    Fetched(Vec<(u64, Bytes)>),
+    Fetched {
+        /// In order.
+        wanted: Vec<Piece>,
+        /// The last pieces fetched for short reads elsewhere. A Parquet reader may decode pages that it could skip.
+        unforeseen: parking_lot::Mutex<VecDeque<Piece>>,
+    },
 }
 
 /// An open [`File`]. It reads by range, or as a stream from its start.
@@ -162,9 +189,22 @@ impl FileReader {
                 }
                 Ok(held.slice((range.start - *start) as usize..(range.end - *start) as usize))
             }
-            Content::Fetched(_) => match self.fetched_from(range.start) {
+            Content::Fetched { unforeseen, .. } => match self.fetched_from(range.start) {
                 Some(held) if held.len() >= length => Ok(held.slice(..length)),
-                _ => block_on(file.fetch(range)),
+                _ if range.is_empty() || length as u64 >= REQUEST_WORTH_BYTES => block_on(file.fetch(range)),
+                _ => {
+                    let mut pieces = unforeseen.lock();
+                    let holds_it = |piece| rest_of(piece, range.start).filter(|held| held.len() >= length);
+                    if let Some(held) = pieces.iter().find_map(holds_it) {
+                        return Ok(held.slice(..length));
+                    }
+                    let ahead = block_on(file.fetch(range.start..file.size().min(range.start + REQUEST_WORTH_BYTES)))?;
+                    // A piece that this read starts in has been used up.
+                    pieces.retain(|(start, piece)| !(*start..=start + piece.len() as u64).contains(&range.start));
+                    pieces.truncate(UNFORESEEN_PIECES - 1);
+                    pieces.push_front((range.start, ahead.clone()));
+                    Ok(ahead.slice(..length.min(ahead.len())))
+                }
             },
         }
     }
@@ -182,9 +222,8 @@ impl FileReader {
     }
 
     fn fetched_from(&self, offset: u64) -> Option<Bytes> {
-        let Content::Fetched(pieces) = &self.shared.1 else { return None };
-        let (start, piece) = pieces[..pieces.partition_point(|(start, _)| *start <= offset)].last()?;
-        (offset - start < piece.len() as u64).then(|| piece.slice((offset - start) as usize..))
+        let Content::Fetched { wanted, .. } = &self.shared.1 else { return None };
+        rest_of(wanted[..wanted.partition_point(|(start, _)| *start <= offset)].last()?, offset)
     }
 }
 

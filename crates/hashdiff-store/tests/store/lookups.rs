@@ -79,6 +79,23 @@ fn a_few_keys_cost_a_few_small_requests() {
 }
 
 #[test]
+fn requests_do_not_grow_with_the_pages_that_are_read() {
+    let mut site = Site::empty();
+    site.warehouse.resources = site.warehouse.resources.clone().with_batch_rows(4096);
+    site.warehouse.load_side(&source(0..ROWS, 1), "@1").unwrap();
+    let rows = site.warehouse.history().rows().unwrap();
+    // The reader decodes the pages between rows that are close together on average, however far apart some are.
+    for last in [1_000, ROWS as u64 - 3_000] {
+        let ids: Vec<u64> = (0..last).step_by(400).chain((last..last + 3_000).step_by(2)).collect();
+        let far_apart: Vec<u64> = (0..3_000).step_by(2).chain([last + 2_500]).collect();
+        for ids in [ids, far_apart] {
+            let (requests, _) = site.reads_of(|| rows.take(0, &[0, 1], &ids, |_, _| Ok(())).unwrap());
+            assert!((1..=8).contains(&requests), "{requests} requests");
+        }
+    }
+}
+
+#[test]
 fn keys_that_share_a_tag_stay_apart() {
     let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..ROWS));
     let checksums = RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).checksums(&[numbers], ROWS as usize).unwrap();
