@@ -9,6 +9,7 @@ year  a snapshot a day, of which the last days are taken in turn with day 2 of a
 s3    the requests that each job makes, counted by a relay in front of the test server
 
 A scale of 1 is 5M rows. At 10, shuffled needs about 45 GB of disk. Bytes read are counted on Linux only.
+No peak reads below that of this script, which its children inherit.
 """
 
 import argparse

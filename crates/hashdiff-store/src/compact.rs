@@ -155,8 +155,20 @@ pub(crate) fn small_files(
     candidates: impl IntoIterator<Item = usize>,
     occasion: Occasion,
 ) -> Vec<usize> {
-    let small: Vec<usize> = candidates.into_iter().filter(|&file| is_small(&files[file])).collect();
-    if small.len() >= if occasion == Occasion::Request { 2 } else { PILE } { small } else { Vec::new() }
+    let mut small: Vec<usize> = candidates.into_iter().filter(|&file| is_small(&files[file])).collect();
+    if small.len() < if occasion == Occasion::Request { 2 } else { PILE } {
+        return Vec::new();
+    }
+    if occasion == Occasion::Upkeep {
+        // A file that is larger than all smaller ones together stays, or every pile would write its rows again.
+        small.sort_by_key(|&file| files[file].size);
+        let size_of = |some: &[usize]| some.iter().map(|&file| files[file].size).sum::<u64>();
+        while small.len() > PILE / 2 && size_of(&small[small.len() - 1..]) * 2 > size_of(&small) {
+            small.pop();
+        }
+        small.sort_unstable();
+    }
+    small
 }
 
 pub(crate) fn is_small(file: &FileRecord) -> bool {

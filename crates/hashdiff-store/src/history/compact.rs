@@ -8,8 +8,10 @@ use super::{Appender, History, HistoryState};
 use crate::compact::{Choice, Compactable, Occasion, is_small, small_files};
 use crate::table::Table;
 
-/// Writing a row costs about as much as skipping this many.
-const REWRITE_COST: u64 = 2;
+/// Files are written again once loads have skipped this many times their rows.
+const REWRITE_COST: u64 = 6;
+/// Or this many, if half of their rows are superseded, since every query of the live rows decodes those too.
+const SPARSE_REWRITE_COST: u64 = 2;
 /// A commit costs about as much as skipping this many batches.
 const COMMIT_BATCHES: u64 = 8;
 
@@ -73,15 +75,21 @@ impl Compactable for History {
         let (files, census, state) = (self.table.data.files(), self.census()?, &self.table.state);
         let (all, is_mixed) = (0..files.len(), |file: usize| census[file].is_mixed());
         let mixed_rows: u64 = all.clone().filter(|&file| is_mixed(file)).map(|file| files[file].rows).sum();
-        let cost = (mixed_rows * REWRITE_COST).max(COMMIT_BATCHES * self.resources().batch_rows() as u64);
-        let data = if mixed_rows > 0 && (occasion == Occasion::Request || state.skipped >= cost) {
-            all.filter(|&file| is_mixed(file) || is_small(&files[file])).collect()
-        } else {
-            let (live, others): (Vec<usize>, _) = all.partition(|&file| census[file].live > 0);
-            let mut small = [live, others].map(|class| small_files(files, class, occasion)).concat();
-            small.sort_unstable();
-            small
+        let superseded: u64 = census.iter().filter(|file| file.is_mixed()).map(|file| file.others).sum();
+        let cost = mixed_rows * if superseded * 2 >= mixed_rows { SPARSE_REWRITE_COST } else { REWRITE_COST };
+        let is_due = state.skipped >= cost.max(COMMIT_BATCHES * self.resources().batch_rows() as u64);
+        let (live, others): (Vec<usize>, _) = all.partition(|&file| census[file].live > 0);
+        let mut data = match occasion {
+            Occasion::Request if mixed_rows > 0 => {
+                (0..files.len()).filter(|&file| is_mixed(file) || is_small(&files[file])).collect()
+            }
+            _ if mixed_rows > 0 && is_due => {
+                let live = live.into_iter().filter(|&file| is_mixed(file) || is_small(&files[file]));
+                live.chain(small_files(files, others, occasion)).collect()
+            }
+            _ => [live, others].map(|class| small_files(files, class, occasion)).concat(),
         };
+        data.sort_unstable();
         Ok([data, small_files(&state.echoes, 0..state.echoes.len(), occasion)])
     }
 

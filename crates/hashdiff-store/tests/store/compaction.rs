@@ -128,6 +128,19 @@ fn upkeep_merges_a_pile_of_small_files_and_removes_what_is_old() {
 }
 
 #[test]
+fn a_pile_is_merged_without_a_file_that_outweighs_it() {
+    let warehouse = Warehouse::new();
+    let rows: String = (100..5000).map(|id| format!(";{id},v{id}")).collect();
+    warehouse.loads(&format!("id,v{rows}"), "@1", "loaded 4900 0 0");
+    let large = log_of(&warehouse).files()[0].clone();
+    for id in 1..32 {
+        warehouse.loads(&format!("id,v;{id},a"), &format!("@{} --mode partial", id + 1), "loaded 1 0 0");
+    }
+    let log = log_of(&warehouse);
+    assert_eq!((log.files().len(), &log.files()[0]), (2, &large));
+}
+
+#[test]
 fn a_retention_needs_its_unit() {
     assert_eq!(["7d", "168h"].map(str::parse), [Ok(Retention::default()), Ok(Retention::default())]);
     assert!(["7", "", "d", "-1d", "1w", "999999999999999999d"].iter().all(|text| text.parse::<Retention>().is_err()));
