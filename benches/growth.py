@@ -142,6 +142,7 @@ def measure_rows(options: argparse.Namespace) -> None:
                 unlimited[step[0]], each = cost.seconds, cost.seconds / rows
                 ratio = each / smallest.setdefault((workload.name, step[0]), each)
                 report(step[0], cost, f"{each * 1e9:.0f} ns a row, {ratio:.2f} times that at the first scale")
+            measure(options.bin, ("making room", ("compact", f"{work}/dimension", "--retain", 0, "--json"), counts()))
             stored = megabytes(Path(work, "history"))
             for step in few_keys(data, work) if workload.key == ("id",) else ():
                 cost = measure(options.bin, step)
@@ -168,6 +169,13 @@ def snapshots(rows: int, folder: Path) -> Iterator[Path]:
         yield path
 
 
+def age_by_a_day(folder: Path) -> None:
+    """Upkeep then removes old files as it would over a real year."""
+    for file in folder.rglob("*"):
+        then = file.stat().st_mtime - 24 * 3600
+        os.utime(file, (then, then))
+
+
 def measure_year(options: argparse.Namespace) -> None:
     rows, kept = options.year_rows, options.integrate_options.split()
 
@@ -184,6 +192,7 @@ def measure_year(options: argparse.Namespace) -> None:
         for number, source in zip(range(options.days), snapshots(rows, root)):
             is_measured = number >= max(options.days - LAST_DAYS, 2)
             costs = run_day(source, root / "old", number, is_measured)
+            age_by_a_day(root / "old")
             if number == 0:
                 shutil.copytree(root / "old", root / "first")
             if is_measured:
