@@ -78,11 +78,6 @@ impl Shape {
         Ok(Self { emit, comparison, shown, shown_schema, as_of, old_valid_from, schema })
     }
 
-    /// Adds an entry to the schema's metadata.
-    pub fn with_metadata(self, name: &str, value: String) -> Self {
-        Self { schema: Arc::new(Schema::clone(&self.schema).with_metadata([(name.to_owned(), value)].into())), ..self }
-    }
-
     /// The columns of every batch.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use hashdiff_core::definition::find_field;
 use hashdiff_core::diff::{Change, Changes, Comparison, Counts, Diff, Input, NO_ROW, Outcome, describe_key};
 use hashdiff_core::side::{Selected, SideRef, bitmap, project};
-use hashdiff_core::types::plain;
 use hashdiff_core::{Error, ErrorKind, Result, Time, system};
 use parking_lot::Mutex;
 
@@ -85,22 +84,11 @@ pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: 
     let is_delete = file.select(&[column(system::CHANGE)?], resources, |cells| {
         Ok(system::changes_in(&cells.columns[0])?.into_iter().map(|change| change == Change::Delete).collect())
     })?;
-    let checksums = file.column(column(system::CHECKSUM)?, &arrow::datatypes::DataType::Binary, resources)?;
-    let rows = hashdiff_core::side::with_columns(
-        fitted.source.clone(),
-        arrow::array::RecordBatch::try_from_iter([(system::CHECKSUM, checksums)])?,
-    );
     let state = history.live_at(Time::MAX)?;
-    let gone = project(Arc::new(Selected::new(rows.clone(), is_delete.clone())), &comparison.key);
+    let gone = project(Arc::new(Selected::new(fitted.source.clone(), is_delete.clone())), &comparison.key);
     let stored = Some(history.system_columns().checksum);
-    // A value that this load converts may hash differently from the one that was landed.
-    let keeps_type = |field: &arrow::datatypes::FieldRef| {
-        definition
-            .resolve(field.name())
-            .is_none_or(|column| definition.columns[column].data_type == plain(field.data_type()))
-    };
-    let landed = file.schema().fields().iter().all(keeps_type).then_some(definition.columns.len());
-    let new = Input { side: Arc::new(Selected::new(rows, !&is_delete)), checksums: landed };
+    // The file's own checksums are not copied: a tool that edits its values may well keep them, and its record.
+    let new: SideRef = Arc::new(Selected::new(fitted.source.clone(), !&is_delete));
     let diff = Diff {
         deletable: Some(definition.rows_with_keys(&state.side(), &gone, resources)?),
         exact: landing.exact,

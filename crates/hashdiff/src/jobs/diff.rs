@@ -54,6 +54,8 @@ pub struct DiffJob {
     pub(super) shape: Shape,
     rejects: Vec<Arc<Rejects>>,
     rejects_file: Option<String>,
+    /// What a file of the whole change set records, so that it loads as the snapshot that it stands for.
+    landing: Option<Landing>,
 }
 
 impl DiffJob {
@@ -100,15 +102,14 @@ impl DiffJob {
         // A history or dimension adds columns to its side, the last of which says when each row began.
         let valid_from = (definition.columns.len()..diff.old.side.schema().fields().len()).last();
         let as_of = options.as_of.unwrap_or_else(Time::now);
-        let mut shape =
+        let shape =
             Shape::new(options.emit, definition.comparison(), definition.present_at(Time::MAX), as_of, valid_from)?;
         // Part of a source does not stand for a snapshot, so its changes load as an ordinary feed.
-        if let Some(history) = history.filter(|_| options.emit == Emit::Changes && options.condition.is_none()) {
-            let landing = Landing::new(history, definition, &new.side, options.as_of, compare.exact);
-            shape = shape.with_metadata(Landing::METADATA, serde_json::to_string(&landing)?);
-        }
+        let landing = history
+            .filter(|_| options.emit == Emit::Changes && options.condition.is_none())
+            .map(|history| Landing::new(history, definition, &new.side, options.as_of, compare.exact));
         let rejects = old.rejects.iter().chain(&new.rejects).cloned().collect();
-        Ok(Self { diff, shape, rejects, rejects_file: options.read.rejects.clone() })
+        Ok(Self { diff, shape, rejects, rejects_file: options.read.rejects.clone(), landing })
     }
 
     /// The columns of the change set.
@@ -157,7 +158,11 @@ impl DiffJob {
             let message = format!("both --output and --rejects name {path}");
             return Err(Error::new(ErrorKind::InvalidOption, message).with_hint("give each a file of its own"));
         }
-        Output::create(location, self.schema().clone(), resources)
+        let mut schema = Schema::clone(self.schema());
+        if let Some(landing) = &self.landing {
+            schema.metadata.insert(Landing::METADATA.to_owned(), serde_json::to_string(landing)?);
+        }
+        Output::create(location, Arc::new(schema), resources)
     }
 
     pub(super) fn write_rejects(&self) -> Result<()> {
