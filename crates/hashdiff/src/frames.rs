@@ -69,9 +69,20 @@ pub(crate) fn diff_table(old: Source, new: Source, options: DiffOptions, resourc
 /// The sites are compared before this returns. [`ReconcileJob`] also gives the counts, and takes digests.
 pub async fn reconcile(ctx: &SessionContext, a: &str, b: &str, options: ReconcileOptions) -> Result<DataFrame> {
     let (a, b) = (a.to_owned(), b.to_owned());
-    let plan = move |resources: &_| ReconcileJob::open(&a, &b, &options, resources)?.table(resources);
+    let plan = move |resources: &_| reconcile_table(&a, &b, &options, resources);
     let table = blocking(&resources_of(&ctx.task_ctx()), plan).await?;
     ctx.read_table(Arc::new(table)).map_err(from_engine)
+}
+
+/// The blocking part of [`reconcile`], which compares the sites.
+pub(crate) fn reconcile_table(
+    a: &str,
+    b: &str,
+    options: &ReconcileOptions,
+    resources: &Resources,
+) -> Result<DiffTable> {
+    let ([a, b], options) = ReconcileJob::open(a, b, options, resources)?.fetched()?;
+    DiffTable::new(Operand::Source(a), Operand::Source(b), options, resources)
 }
 
 /// Writes a small file that stands in for `source` in a [`ReconcileJob`].

@@ -130,6 +130,27 @@ fn a_diff_can_be_limited_as_a_reconciliation_can() {
 }
 
 #[test]
+fn changes_that_were_edited_or_queried_on_the_way_load_soundly() {
+    let desk = Desk::with(&[GOOD, ("next.csv", "id,v;1,a;2,c")]);
+    desk.json("load good.csv --into h --key id --as-of 2026-01-01", 0);
+    desk.json("diff h next.csv --as-of 2026-01-02 --output landed.parquet", 0);
+    assert_eq!(desk.run("-c `COPY (SELECT * REPLACE ('z' AS v) FROM 'landed.parquet') TO 'edited.parquet'`").0, 0);
+    desk.counts("load edited.parquet --into h --mode changes", [0, 1, 0, 1]);
+    let changes = "diff('h', (SELECT * FROM 'next.csv'))";
+    let (status, _, err) = desk.run(&format!("-c `CALL load({changes}, into => 'h', mode => changes, as_of => now)`"));
+    assert_eq!(status, 0, "{err}");
+    desk.json("verify h --against next.csv", 0);
+}
+
+#[test]
+fn a_source_is_opened_once_however_its_columns_are_spelled() {
+    let desk = Desk::with(&[("a.csv", "ID,Wood;1,oak;2,ash")]);
+    let mut query = desk.command("-q --format csv -c `SELECT a.wood FROM '-' AS a JOIN '-' AS b ON a.id = b.id + 1`");
+    let output = query.stdin(std::fs::File::open(desk.path("a.csv")).unwrap()).output().unwrap();
+    assert_eq!(String::from_utf8(output.stdout).unwrap(), "Wood\nash\n");
+}
+
+#[test]
 fn completions_know_the_commands_and_their_options() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
         let (status, script, _) = Desk::with(&[]).run(&format!("completions {shell}"));

@@ -15,6 +15,10 @@ hashdiff() { "$HASHDIFF" "$@" || [ "$1:$?" = reconcile:1 ]; }
 cargo() { if [ "$1" = run ]; then shift 2; hashdiff "$@"; fi; }
 "#;
 
+/// What shows that a block would reach beyond its folder, or take minutes.
+const NEVER_RUN: [&str; 9] =
+    ["ssh://", "postgres://", "s3://", "gs://", "az://", "df://", "hashdiff-cluster", "benches/", "scripts/"];
+
 type Outcome<T = ()> = Result<T, String>;
 
 /// A README's blocks run in its own folder, and the manual's in `testdata`.
@@ -38,6 +42,9 @@ struct Reader {
 impl Reader {
     fn follow(&mut self, Block { kind, text }: &Block) -> Outcome {
         match kind.as_str() {
+            "sh" | "console" | "sql" | "sql tables" | "toml" if NEVER_RUN.iter().any(|sign| text.contains(sign)) => {
+                Err("it cannot be run here; add parse-only after its opening fence".to_owned())
+            }
             "sh" => self.run(text).map(drop),
             "console" => format!("\n{text}").split("\n$ ").skip(1).try_for_each(|turn| self.converse(turn)),
             "sql tables" => {

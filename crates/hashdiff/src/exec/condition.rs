@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, RecordBatch, new_null_array};
+use arrow::array::{Array, ArrayRef, BooleanArray, BooleanBufferBuilder, new_null_array};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::Session;
 use datafusion::common::pruning::PruningStatistics;
 use datafusion::common::tree_node::TreeNode;
@@ -20,6 +20,7 @@ use datafusion::physical_plan::PhysicalExpr;
 use hashdiff_core::side::SideRef;
 
 use crate::from_engine;
+use crate::jobs::rows_where;
 
 /// A filter. Its own columns are read first, so that the others are read only where it holds.
 #[derive(Clone, Debug)]
@@ -64,13 +65,6 @@ impl Condition {
         }
         Ok(selected.finish())
     }
-}
-
-/// The rows for which a condition is true, and neither false nor NULL.
-pub(crate) fn rows_where(condition: &Arc<dyn PhysicalExpr>, batch: &RecordBatch) -> Result<BooleanBuffer> {
-    let verdicts = condition.evaluate(batch)?.cast_to(&DataType::Boolean, None)?.into_array(batch.num_rows())?;
-    let (holds, known) = verdicts.as_boolean().clone().into_parts();
-    Ok(known.map_or(holds.clone(), |known| &holds & known.inner()))
 }
 
 /// The bounds of each of a side's parts.

@@ -18,13 +18,22 @@ use datafusion::physical_plan::*;
 use hashdiff_core::diff::Outcome;
 use hashdiff_core::{Error, ErrorKind, Resources};
 
-use super::diff_table::Planned;
 use super::{blocking, resources_of, spool};
-use crate::jobs::DiffJob;
+use crate::jobs::{DiffJob, DiffOptions, OpenSource};
 use crate::to_engine;
 
 /// Batches that may wait for the consumer before the workers do.
 const QUEUED_BATCHES: usize = 32;
+
+/// All of a diff but the plans of its queries.
+#[derive(Debug)]
+pub(super) struct Planned {
+    /// Each side, which for a query has no rows yet.
+    pub(super) sources: [OpenSource; 2],
+    pub(super) is_query: [bool; 2],
+    pub(super) options: DiffOptions,
+    pub(super) job: DiffJob,
+}
 
 /// The full-outer-join delta operator. It uses all of the session's threads, accounts to its memory pool and
 /// spills when that runs out. Its stream may end in a refusal, which voids the batches before it, and dropping

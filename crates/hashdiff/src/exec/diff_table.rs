@@ -11,7 +11,7 @@ use hashdiff_core::definition::{Assignment, same_name};
 use hashdiff_core::side::chain;
 use hashdiff_core::{Resources, Result};
 
-use super::DiffExec;
+use super::diff_exec::{DiffExec, Planned};
 use crate::jobs::{DiffJob, DiffOptions, OpenSource};
 
 /// One side of a diff in a query.
@@ -24,16 +24,6 @@ pub enum Operand {
 }
 
 const QUERY_NAMES: [&str; 2] = ["the old query", "the new query"];
-
-/// All of a diff but the plans of its queries.
-#[derive(Debug)]
-pub(super) struct Planned {
-    /// Each side, which for a query has no rows yet.
-    pub(super) sources: [OpenSource; 2],
-    pub(super) is_query: [bool; 2],
-    pub(super) options: DiffOptions,
-    pub(super) job: DiffJob,
-}
 
 /// The change set between two operands.
 #[derive(Debug)]

@@ -23,9 +23,10 @@ pub use diff::{DiffJob, DiffOptions};
 pub use erase::erase;
 pub use integrate::{IntegrateOptions, integrate, integrate_opened};
 pub use load::{LoadOptions, load, load_opened, undo};
-pub(crate) use open::open_table;
 pub use open::{OpenSource, open, open_history};
+pub(crate) use open::{delta_log, open_found};
 pub use predicates::SqlPredicates;
+pub(crate) use predicates::rows_where;
 pub use preview::{Preview, SampleRow};
 pub use reconcile::{ReconcileJob, ReconcileOptions, ReconcileSummary, digest, serve};
 pub use run::{

@@ -2,20 +2,16 @@
 
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
 use hashdiff_core::definition::Conventions;
 use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::source::{self, ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Resources, Result, Time};
+use hashdiff_core::{Resources, Result};
 use hashdiff_store::dimension::{Dimension, DimensionState};
 use hashdiff_store::foreign;
 use hashdiff_store::history::History;
 use hashdiff_store::log::Log;
 use hashdiff_store::table::{self, State};
-use hashdiff_store::view::View;
-
-use crate::exec::{SideTable, StoredTable};
 
 /// A source that is ready to be read.
 #[derive(Clone)]
@@ -57,7 +53,8 @@ pub fn open(name: &str, key: &[String], options: &ReadOptions, resources: &Resou
     open_found(name, delta_log(name, resources)?, key, options, resources)
 }
 
-fn open_found(
+/// Like [`open`], given what [`delta_log`] found.
+pub(crate) fn open_found(
     name: &str,
     delta: Option<(Location, Log)>,
     key: &[String],
@@ -81,22 +78,6 @@ fn open_found(
             Ok(OpenSource { history: Some(Arc::new(history)), ..side.into() })
         }
     }
-}
-
-/// What a name stands for as a table in SQL: a source's rows, but every version of a dimension.
-pub(crate) fn open_table(name: &str, resources: &Resources) -> Result<Arc<dyn TableProvider>> {
-    let view = match delta_log(name, resources)? {
-        Some((location, log)) if table::kind_of(&log) == Some(DimensionState::KIND) => {
-            View::Dimension(Dimension::from_log(&location, log, resources)?.into())
-        }
-        Some((location, log)) if table::kind_of(&log).is_some() => {
-            View::AsOf(History::from_log(&location, log, resources)?, Time::MAX)
-        }
-        found => {
-            return Ok(Arc::new(SideTable(open_found(name, found, &[], &ReadOptions::default(), resources)?.side)));
-        }
-    };
-    Ok(Arc::new(StoredTable::new(view)?))
 }
 
 /// Opens the history at a path or URL.

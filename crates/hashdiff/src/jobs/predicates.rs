@@ -1,7 +1,10 @@
 //! Evaluates `--where` with DataFusion.
 
 use std::ops::ControlFlow;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{AsArray, RecordBatch};
+use datafusion::physical_plan::PhysicalExpr;
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
@@ -19,7 +22,6 @@ use hashdiff_core::side::SideRef;
 use hashdiff_core::{Error, ErrorKind, Resources, Result};
 use hashdiff_store::load::Predicates;
 
-use crate::exec::rows_where;
 use crate::from_engine;
 
 const QUOTING: &str = "text goes in 'single quotes', and a column's name with a space in \"double quotes\"";
@@ -107,7 +109,7 @@ impl Predicates for SqlPredicates<'_> {
             .iter()
             .zip(&columns)
             .map(|(name, &column)| Field::new(name, fields[column].data_type().clone(), true));
-        let schema = std::sync::Arc::new(Schema::new(used.collect::<Vec<_>>()));
+        let schema = Arc::new(Schema::new(used.collect::<Vec<_>>()));
 
         let in_where = |error| from_engine(error).context("--where");
         let planned = DFSchema::try_from(schema.clone()).map_err(in_where)?;
@@ -125,4 +127,14 @@ impl Predicates for SqlPredicates<'_> {
         let condition = STATE.create_physical_expr(condition, &planned).map_err(in_where)?;
         side.select(&columns, self.0, |rows| rows_where(&condition, &rows.to_batch(&schema)?).map_err(in_where))
     }
+}
+
+/// The rows for which a condition is true, and neither false nor NULL.
+pub(crate) fn rows_where(
+    condition: &Arc<dyn PhysicalExpr>,
+    batch: &RecordBatch,
+) -> datafusion::error::Result<BooleanBuffer> {
+    let verdicts = condition.evaluate(batch)?.cast_to(&DataType::Boolean, None)?.into_array(batch.num_rows())?;
+    let (holds, known) = verdicts.as_boolean().clone().into_parts();
+    Ok(known.map_or(holds.clone(), |known| &holds & known.inner()))
 }

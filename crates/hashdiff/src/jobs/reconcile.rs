@@ -14,7 +14,6 @@ use hashdiff_store::load::Predicates;
 use serde::Serialize;
 
 use super::{DiffJob, DiffOptions, OpenSource, Preview, SqlPredicates, open, pushdown};
-use crate::exec::{DiffTable, Operand};
 
 /// Everything that `reconcile` can be told, apart from its two sources.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -101,12 +100,7 @@ impl ReconcileJob {
         DiffJob::new(&a, &b, &options, resources)
     }
 
-    pub(crate) fn table(&self, resources: &Resources) -> Result<DiffTable> {
-        let ([a, b], options) = self.fetched()?;
-        DiffTable::new(Operand::Source(a), Operand::Source(b), options, resources)
-    }
-
-    fn fetched(&self) -> Result<([OpenSource; 2], DiffOptions)> {
+    pub(crate) fn fetched(&self) -> Result<([OpenSource; 2], DiffOptions)> {
         let Remainder::Rows(sides, compare) = &self.narrowed.remainder else {
             return Err(Error::new(ErrorKind::InvalidOption, "a digest has no rows, so it gives no change set")
                 .with_hint("run hashdiff reconcile without --output, or name the source itself"));

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::common::TableReference;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlanBuilder;
 use datafusion::logical_expr::planner::{PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning};
 use datafusion::sql::sqlparser::ast::{FunctionArg, Ident, TableFactor, TableFunctionArgs};
 use datafusion::sql::sqlparser::tokenizer::Span;
@@ -14,10 +13,11 @@ use hashdiff_core::{ErrorKind, Result, plural};
 
 use super::arguments::{Arguments, invalid};
 use super::procedures::PROCEDURES;
-use super::routine::{Call, Routine, StatementScope, off_runtime, scan};
+use super::routine::{Call, Relation, Routine, StatementScope, off_runtime, scan};
 use super::syntax::single;
 use super::tables::TABLE_FUNCTIONS;
-use crate::{jobs, to_engine};
+use crate::exec::open_table;
+use crate::to_engine;
 
 pub(super) struct Planner {
     /// The session, for its catalogs, stores and memory pool. Its settings may be out of date.
@@ -49,8 +49,8 @@ impl RelationPlanner for Planner {
     }
 }
 
-/// A relation's name and plan, if it is one of ours.
-type Planned = Result<Option<(String, LogicalPlanBuilder)>>;
+/// A relation, if it is one of ours.
+type Planned = Result<Option<Relation>>;
 
 impl Planner {
     fn relation(
@@ -59,8 +59,11 @@ impl Planner {
         arguments: Option<&TableFunctionArgs>,
         context: &mut dyn RelationPlannerContext,
     ) -> Planned {
-        let known = self.statement.as_ref().filter(|_| name.span != Span::empty()).map(|scope| &scope.planned);
-        if let Some(planned) = known.and_then(|known| known.lock().get(&name.span).cloned()) {
+        // The parser keeps no place for a name in single quotes, but a path means the same in every place.
+        let is_identified = arguments.is_none() || name.span != Span::empty();
+        let known = self.statement.as_ref().filter(|_| is_identified).map(|scope| &scope.planned);
+        let identity = (name.span, name.value.clone());
+        if let Some(planned) = known.and_then(|known| known.lock().get(&identity).cloned()) {
             return Ok(Some(planned));
         }
         let planned = match arguments {
@@ -68,7 +71,7 @@ impl Planner {
             None => self.file(name, context),
         }?;
         if let (Some(known), Some(planned)) = (known, &planned) {
-            known.lock().insert(name.span, planned.clone());
+            known.lock().insert(identity, planned.clone());
         }
         Ok(planned)
     }
@@ -106,7 +109,7 @@ impl Planner {
         if context.context_provider().get_table_source(TableReference::bare(name.value.as_str())).is_ok() {
             return Ok(None);
         }
-        match off_runtime(|| jobs::open_table(&name.value, &statement.resources)) {
+        match off_runtime(|| open_table(&name.value, &statement.resources)) {
             Err(error) if error.kind() == ErrorKind::NotFound && !is_path => Ok(None),
             opened => Ok(Some((redact(&name.value).to_string(), scan("source", opened?)?))),
         }

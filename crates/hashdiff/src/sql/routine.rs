@@ -36,6 +36,9 @@ pub(super) struct Routine {
     pub(super) manual: Manual,
 }
 
+/// A relation's name and plan.
+pub(super) type Relation = (String, LogicalPlanBuilder);
+
 /// What the routines of one statement of [`sql`](super::sql) share.
 pub(super) struct StatementScope {
     /// What cancels the opening of sources.
@@ -44,8 +47,8 @@ pub(super) struct StatementScope {
     pub(super) is_call: AtomicBool,
     /// The columns that a routine's argument lacks, which its error no longer tells.
     pub(super) missing: Mutex<Vec<Missing>>,
-    /// The relations by where they are written, so that planning again opens no source twice.
-    pub(super) planned: Mutex<HashMap<Span, (String, LogicalPlanBuilder)>>,
+    /// The relations by where and how they are written, so that planning again opens no source twice.
+    pub(super) planned: Mutex<HashMap<(Span, String), Relation>>,
 }
 
 impl StatementScope {

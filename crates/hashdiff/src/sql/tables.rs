@@ -14,7 +14,7 @@ use super::arguments::invalid;
 use super::records::{self, COUNTS};
 use super::routine::{Call, Routine};
 use crate::exec::{SideTable, StoredTable};
-use crate::frames::diff_table;
+use crate::frames::{diff_table, reconcile_table};
 use crate::functions::Manual;
 use crate::{from_engine, jobs};
 
@@ -140,7 +140,7 @@ fn diff(call: &mut Call) -> Result<LogicalPlanBuilder> {
 
 fn reconcile(call: &mut Call) -> Result<LogicalPlanBuilder> {
     let (options, a, b): (jobs::ReconcileOptions, _, _) = (call.options()?, call.text(0)?, call.text(1)?);
-    call.scan(call.run(|resources| jobs::ReconcileJob::open(&a, &b, &options, resources)?.table(resources))?)
+    call.scan(call.run(|resources| reconcile_table(&a, &b, &options, resources))?)
 }
 
 fn read(call: &mut Call) -> Result<LogicalPlanBuilder> {

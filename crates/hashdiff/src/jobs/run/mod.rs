@@ -1,7 +1,6 @@
 //! `run`: every load and integration that a project file declares.
 
 mod project;
-mod schemas;
 mod template;
 
 use std::collections::BTreeSet;

@@ -12,8 +12,8 @@ use hashdiff_store::dimension::Dimension;
 use hashdiff_store::history::History;
 use hashdiff_store::view::View;
 
-use super::Project;
-use crate::exec::{SideTable, StoredTable, blocking, resources_of};
+use super::{SideTable, StoredTable, blocking, resources_of};
+use crate::jobs::Project;
 use crate::settings::invalid;
 use crate::{from_engine, to_engine};
 
