@@ -26,9 +26,9 @@ pub(super) struct Walk<'a> {
     pub(super) sink: Sink<'a>,
 }
 
-/// Whether comparing values gives just what comparing this diff's checksums would.
-pub(super) fn is_allowed(diff: &Diff) -> bool {
-    diff.comparison.normalisation.is_none() && (diff.exact || diff.comparison.algorithm.width() >= 16)
+/// Whether values that differ as they are stored may still count as equal: once normalised, or by a narrow checksum.
+fn needs_second_look(diff: &Diff) -> bool {
+    !diff.comparison.normalisation.is_none() || (!diff.exact && diff.comparison.algorithm.width() < 16)
 }
 
 impl Walk<'_> {
@@ -85,7 +85,8 @@ impl Walk<'_> {
     }
 
     fn walk(&self, stretch: &Stretch, report: &dyn Fn(usize)) -> Result<()> {
-        let Diff { comparison, with_before, .. } = self.diff;
+        let (comparison, second_look) = (&self.diff.comparison, needs_second_look(self.diff));
+        let with_before = self.diff.with_before || self.diff.exact || second_look;
         let mut old = Cursor::new(&self.diff.old.side, stretch.old.clone());
         let mut new = Cursor::new(&self.diff.new.side, stretch.new.clone());
         let mut comparers: Vec<ColumnComparer> = comparison.values.iter().map(|_| ColumnComparer::default()).collect();
@@ -117,17 +118,18 @@ impl Walk<'_> {
                 (self.sink)(Changes::deletes(version(&old_rows, old_first, &deleted, old_hasher)?, deleted))?;
             }
             let (updated, others) =
-                ids(&changed, new_first).into_iter().partition(|&id| *with_before && self.partner(id).is_some());
+                ids(&changed, new_first).into_iter().partition(|&id| with_before && self.partner(id).is_some());
             for (new_ids, are_paired) in [(updated, true), (others, false)] as [(Vec<u64>, bool); 2] {
                 if !new_ids.is_empty() {
                     let old_ids: Vec<u64> = new_ids.iter().map(|&id| self.partner(id).unwrap_or(NO_ROW)).collect();
                     let before = are_paired.then(|| version(&old_rows, old_first, &old_ids, old_hasher)).transpose()?;
-                    (self.sink)(Changes {
+                    let changes = Changes {
                         values: version(&new_rows, new_first, &new_ids, new_hasher)?,
                         before,
                         old_ids,
                         new_ids,
-                    })?;
+                    };
+                    (self.sink)(if second_look { self.diff.really_changed(changes)? } else { changes })?;
                 }
             }
             report(new_count);

@@ -144,6 +144,20 @@ impl Diff {
         self.deletable.as_ref().is_none_or(|deletable| deletable.value(old_id as usize))
     }
 
+    /// Those of some updates, given with their old values, that count as changes.
+    fn really_changed(&self, changes: Changes) -> Result<Changes> {
+        let (Some(before), after) = (&changes.before, &changes.values) else { return Ok(changes) };
+        if !self.exact {
+            let differs = |row| before.checksums.value(row) != after.checksums.value(row);
+            return changes.filter(&BooleanBuffer::collect_bool(changes.len(), differs));
+        }
+        let mut differs = BooleanBuffer::new_unset(changes.len());
+        for column in self.comparison.key_and_values() {
+            differs = &differs | &self.comparison.differing(column, &before.rows, &after.rows)?;
+        }
+        changes.filter(&differs)
+    }
+
     /// The error for a repeated key, once one is known to exist. It does not depend on which was seen first.
     fn refuse_duplicates(&self, resources: &Resources) -> crate::Error {
         let checks =

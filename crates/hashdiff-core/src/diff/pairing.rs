@@ -89,18 +89,9 @@ impl<'a> Pairing<'a> {
                     old_ids: old_ids[span].to_vec(),
                     new_ids: positions.iter().map(|&position| waiting.new_ids[position as usize]).collect(),
                 };
-                (self.sink)(if self.diff.exact { self.really_changed(changes)? } else { changes })
+                (self.sink)(if self.diff.exact { self.diff.really_changed(changes)? } else { changes })
             })
         })?;
         Ok(())
-    }
-
-    fn really_changed(&self, changes: Changes) -> Result<Changes> {
-        let Some(before) = &changes.before else { return Ok(changes) };
-        let mut differs = BooleanBuffer::new_unset(changes.len());
-        for column in self.diff.comparison.key_and_values() {
-            differs = &differs | &self.diff.comparison.differing(column, &before.rows, &changes.values.rows)?;
-        }
-        changes.filter(&differs)
     }
 }

@@ -1,8 +1,9 @@
 //! Compares two columns cell by cell, where runs of their rows lie side by side.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, StringArray, UInt32Array};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::compute::take;
 use arrow::datatypes::{ArrowNativeType, DataType, Float64Type, Int32Type};
@@ -21,6 +22,12 @@ pub(super) struct Run {
     pub(super) old: usize,
     pub(super) new: usize,
     pub(super) length: usize,
+}
+
+impl Run {
+    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+        (self.old..).zip(self.new..self.new + self.length)
+    }
 }
 
 /// The entries of two dictionaries, numbered so that equal ones have one number.
@@ -64,6 +71,7 @@ impl ColumnComparer {
             return Ok(());
         }
         let common = match old.data_type() {
+            same @ DataType::Utf8 if same == new.data_type() => same,
             _ if declared.is_string() => &DataType::Utf8View,
             _ if declared.is_binary() && !matches!(declared, DataType::FixedSizeBinary(_)) => &DataType::BinaryView,
             _ if declared.is_floating() => &DataType::Float64,
@@ -75,6 +83,8 @@ impl ColumnComparer {
         let (old, new) = (&in_common(old)?, &in_common(new)?);
         let marker = Marker { runs, old, new, changed };
         match (common, common.primitive_width()) {
+            (DataType::Utf8, _) => marker.mark_text(old.as_string(), new.as_string()),
+            (DataType::Struct(_) | DataType::List(_) | DataType::Map(..), _) => marker.mark_nested()?,
             (DataType::Utf8View, _) => marker.mark_views(
                 &old.as_string_view().clone().to_binary_view(),
                 &new.as_string_view().clone().to_binary_view(),
@@ -131,9 +141,7 @@ impl Marker<'_> {
     fn mark<T: Copy>(self, old: &[T], new: &[T], differ: impl Fn(T, T) -> bool) {
         if self.old.null_count() + self.new.null_count() > 0 {
             return self.mark_blocks(|block, valid| {
-                set_bits(valid).fold(0, |differing, row| {
-                    differing | u64::from(differ(old[block.old + row], new[block.new + row])) << row
-                })
+                differing_among(valid, |row| differ(old[block.old + row], new[block.new + row]))
             });
         }
         for run in self.runs {
@@ -166,6 +174,66 @@ impl Marker<'_> {
         });
     }
 
+    fn mark_text(self, old: &StringArray, new: &StringArray) {
+        self.mark_blocks(|block, valid| {
+            let old_ends = &old.value_offsets()[block.old..][..=block.length];
+            let new_ends = &new.value_offsets()[block.new..][..=block.length];
+            let shift = new_ends[0] - old_ends[0];
+            let bytes = |ends: &[i32]| ends[0] as usize..ends[block.length] as usize;
+            if old_ends.iter().zip(new_ends).fold(true, |same, (old, new)| same & (new - old == shift))
+                && old.value_data()[bytes(old_ends)] == new.value_data()[bytes(new_ends)]
+            {
+                return 0;
+            }
+            differing_among(valid, |row| old.value(block.old + row) != new.value(block.new + row))
+        });
+    }
+
+    /// Only the cells that are not stored alike are judged by their values, which is far slower.
+    fn mark_nested(self) -> Result<()> {
+        let mut unlike = vec![0; self.changed.len()];
+        Marker { changed: &mut unlike, ..self }.mark_unlike()?;
+        let runs: Vec<Run> = marked(self.runs, &unlike).collect();
+        Marker { runs: &runs, ..self }.mark_any()
+    }
+
+    /// Marks the cells that differ, and perhaps others, such as a map whose entries come in another order.
+    fn mark_unlike(self) -> Result<()> {
+        let Self { runs, old, new, changed } = self;
+        let items = |cells: &ArrayRef| match cells.as_map_opt() {
+            Some(maps) => Some((maps.offsets().clone(), Arc::new(maps.entries().clone()) as ArrayRef)),
+            None => cells.as_list_opt::<i32>().map(|lists| (lists.offsets().clone(), lists.values().clone())),
+        };
+        if let Some((old_fields, new_fields)) = old.as_struct_opt().zip(new.as_struct_opt()) {
+            for (old, new) in old_fields.columns().iter().zip(new_fields.columns()) {
+                Marker { runs, old, new, changed }.mark_unlike()?;
+            }
+        } else if let Some(((old_ends, old_items), (new_ends, new_items))) = items(old).zip(items(new)) {
+            // The items of successive lists that keep their lengths are a run.
+            let (mut item_runs, length) = (Vec::<Run>::new(), |ends: &[i32], row: usize| ends[row + 1] - ends[row]);
+            for (old_row, new_row) in runs.iter().flat_map(Run::pairs) {
+                let [old, new, count] =
+                    [old_ends[old_row], new_ends[new_row], length(&new_ends, new_row)].map(|number| number as usize);
+                match item_runs.last_mut() {
+                    _ if length(&old_ends, old_row) as usize != count => changed[new_row] = 1,
+                    Some(last) if (last.old + last.length, last.new + last.length) == (old, new) => {
+                        last.length += count
+                    }
+                    _ => item_runs.push(Run { old, new, length: count }),
+                }
+            }
+            let mut unlike = vec![0; new_items.len()];
+            Marker { runs: &item_runs, old: &old_items, new: &new_items, changed: &mut unlike }.mark_unlike()?;
+            for item in marked(&item_runs, &unlike) {
+                changed[new_ends[1..].partition_point(|&end| end as usize <= item.new)] = 1;
+            }
+        } else {
+            return ColumnComparer::default().mark(new.data_type(), old, new, runs, changed);
+        }
+        Marker { runs, old, new, changed }.mark_blocks(|_, _| 0);
+        Ok(())
+    }
+
     fn mark_views(self, old: &BinaryViewArray, new: &BinaryViewArray) {
         let [old_buffers, new_buffers] =
             [old, new].map(|column| column.data_buffers().iter().map(|buffer| buffer.as_slice()).collect::<Vec<_>>());
@@ -181,16 +249,26 @@ impl Marker<'_> {
     }
 
     fn mark_any(self) -> Result<()> {
-        let rows = |first: fn(&Run) -> usize| {
-            UInt32Array::from_iter_values(
-                self.runs.iter().flat_map(|run| first(run) as u32..(first(run) + run.length) as u32),
-            )
-        };
-        let (old_rows, new_rows) = (rows(|run| run.old), rows(|run| run.new));
+        let (old_rows, new_rows): (Vec<u32>, Vec<u32>) =
+            self.runs.iter().flat_map(Run::pairs).map(|(old, new)| (old as u32, new as u32)).unzip();
+        let (old_rows, new_rows) = (UInt32Array::from(old_rows), UInt32Array::from(new_rows));
         let differing = differing_cells(&take(self.old, &old_rows, None)?, &take(self.new, &new_rows, None)?)?;
         differing.set_indices().for_each(|pair| self.changed[new_rows.value(pair) as usize] = 1);
         Ok(())
     }
+}
+
+/// A run of one for each row of `runs` whose byte in `flags` is set.
+fn marked(runs: &[Run], flags: &[u8]) -> impl Iterator<Item = Run> {
+    runs.iter().flat_map(|run| {
+        let rows = memchr::memchr_iter(1, &flags[run.new..][..run.length]);
+        rows.map(|row| Run { old: run.old + row, new: run.new + row, length: 1 })
+    })
+}
+
+#[inline]
+fn differing_among(rows: u64, differs: impl Fn(usize) -> bool) -> u64 {
+    set_bits(rows).fold(0, |differing, row| differing | u64::from(differs(row)) << row)
 }
 
 /// Up to 64 bits from `first`.

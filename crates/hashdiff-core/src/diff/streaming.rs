@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use arrow::array::UInt32Array;
 use parking_lot::Mutex;
 
-use super::in_step::{self, Walk};
+use super::in_step::Walk;
 use super::settled::{self, KnownPart};
 use super::shared::{SharedU128, zeroed};
 use super::{Changes, Diff, KeyTable, MISSING, NO_ROW, Outcome, Sink, Version, condense};
@@ -140,7 +140,7 @@ impl Matcher<'_> {
         let mut settled = vec![false; new.side.parts().len()];
         twins.iter().flatten().for_each(|&twin| settled[twin] = true);
         let outcome = Outcome { skipped_rows: skipped_rows(&new.side, |part| settled[part]), ..Outcome::default() };
-        if in_step::is_allowed(self.diff) && self.begins_in_step(&twins)? {
+        if self.begins_in_step(&twins)? {
             self.pair_keys(&old.side, &twins, |_| true)?;
             self.check_probing_side()?;
             let walk = Walk { diff: self.diff, partners: &self.partners, resources: self.resources, sink: self.sink };

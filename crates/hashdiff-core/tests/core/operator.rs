@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int32Type, TimeUnit};
+use arrow::datatypes::{DataType, Field, Int32Type, TimeUnit};
 use arrow::util::display::array_value_to_string;
 use hashdiff_checksum::Algorithm;
 use hashdiff_core::definition::{CompareOptions, Evolution, Names};
@@ -24,7 +24,7 @@ use rand::prelude::*;
 /// A small number stands for a value, which each kind of column spells in its own way.
 type Row = Vec<Option<i32>>;
 
-const KINDS: usize = 8;
+const KINDS: usize = 10;
 
 fn column(kind: usize, cells: &[Option<i32>]) -> ArrayRef {
     let numbers: ArrayRef = Arc::new(Int32Array::from(cells.to_vec()));
@@ -37,6 +37,26 @@ fn column(kind: usize, cells: &[Option<i32>]) -> ArrayRef {
         4 => Arc::new(cells.iter().map(|cell| cell.map(|n| f64::from(n) / 4.0)).collect::<Float64Array>()),
         5 => cast(&numbers, &DataType::Decimal128(12, 2)).unwrap(),
         6 => cast(&column(1, cells), &DataType::Timestamp(TimeUnit::Microsecond, None)).unwrap(),
+        8 => {
+            let part = |kind: usize, of: fn(i32) -> i32| {
+                let cells =
+                    column(kind, &cells.iter().map(|cell| Some(of((*cell)?)).filter(|&n| n > 0)).collect::<Vec<_>>());
+                (Arc::new(Field::new(format!("f{kind}"), cells.data_type().clone(), true)), cells)
+            };
+            let (fields, parts): (Vec<_>, _) = [part(3, |n| n / 2), part(7, |n| n % 2)].into_iter().unzip();
+            Arc::new(StructArray::new(fields.into(), parts, numbers.nulls().cloned()))
+        }
+        9 => {
+            let mut maps = MapBuilder::new(None, StringBuilder::new(), Int32Builder::new());
+            for cell in cells {
+                for entry in 0..cell.map_or(0, |n| n.min(n % 2 + 1)) {
+                    maps.keys().append_value(entry.to_string());
+                    maps.values().append_option(*cell);
+                }
+                maps.append(cell.is_some()).unwrap();
+            }
+            Arc::new(maps.finish())
+        }
         _ => {
             let lists = cells.iter().map(|cell| cell.map(|n| vec![Some(n); n as usize % 3 + 1]));
             Arc::new(ListArray::from_iter_primitive::<Int32Type, _, _>(lists))
@@ -278,5 +298,33 @@ fn a_key_repeated_in_a_skipped_part_is_refused() {
         let (old, evolution) = Evolution::between(&side("old", old), &side("new", new), &options, resources).unwrap();
         let error = run(&Diff::new(old, evolution.source, evolution.definition.comparison()), resources).unwrap_err();
         assert!(error.message().contains(&format!("{culprit} has")) && error.message().contains("id = 1"), "{error}");
+    }
+}
+
+#[test]
+fn cells_that_are_only_stored_differently_are_no_change() {
+    let resources = &Resources::default();
+    let side = |name: &str, labels: [[&str; 2]; 3], cities: [&str; 3]| -> SideRef {
+        let mut maps = MapBuilder::new(None, StringBuilder::new(), BooleanBuilder::new());
+        for row in labels {
+            row.iter().for_each(|label| maps.keys().append_value(label));
+            maps.values().append_slice(&[true; 2]);
+            maps.append(true).unwrap();
+        }
+        let columns: [(_, ArrayRef); 3] = [
+            ("id", Arc::new(Int32Array::from(vec![1, 2, 3]))),
+            ("labels", Arc::new(maps.finish())),
+            ("city", Arc::new(StringArray::from(cities.to_vec()))),
+        ];
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        Arc::new(Spool::of(name, batch.schema(), [batch], resources).unwrap())
+    };
+    let old = side("old", [["a", "b"]; 3], ["Oslo"; 3]);
+    let new = side("new", [["b", "a"], ["a", "c"], ["a", "b"]], ["Oslo", "Oslo", "Oslo "]);
+    for (trim, exact, updated) in [(false, false, 2), (true, false, 1), (true, true, 1)] {
+        let options = CompareOptions { key: Names::of(["id"]), trim: Some(trim), ..CompareOptions::default() };
+        let (old, evolution) = Evolution::between(&old, &new, &options, resources).unwrap();
+        let diff = Diff { exact, ..Diff::new(old, evolution.source, evolution.definition.comparison()) };
+        assert_eq!(run(&diff, resources).unwrap().1.counts.updated, updated);
     }
 }
