@@ -2,7 +2,7 @@
 //!
 //! `cargo run --example through_rust -- diff OLD NEW --key id --output changes.parquet`
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use hashdiff::datafusion::dataframe::DataFrameWriteOptions;
 use hashdiff::datafusion::prelude::{SessionConfig, SessionContext};
 use hashdiff::{DiffOptions, LoadOptions, ReconcileOptions};
@@ -39,6 +39,9 @@ enum Job {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    if std::env::args().len() == 1 {
+        return Ok(Job::command().print_help()?);
+    }
     let config = SessionConfig::new().set_str("datafusion.execution.parquet.compression", "snappy");
     let ctx = SessionContext::new_with_config(config);
     let (changes, output) = match Job::parse() {

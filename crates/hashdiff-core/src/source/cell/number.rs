@@ -45,19 +45,24 @@ impl Plain {
         Some(Self { units, whole_digits: whole as u32, scale: scale as u32 })
     }
 
-    /// The value in units of 10^-`scale`, if that is exact and fits.
+    /// The value in units of 10^-`scale`, if that is exact and at most [`PLAIN_DIGITS`] digits longer.
     #[inline(always)]
-    pub fn at_scale(&self, scale: i8) -> Option<i64> {
-        if i64::from(scale) == i64::from(self.scale) {
-            return Some(self.units);
-        }
-        self.units.checked_mul(10_i64.checked_pow(u32::try_from(i64::from(scale) - i64::from(self.scale)).ok()?)?)
+    pub fn at_scale(&self, scale: i8) -> Option<i128> {
+        const POWERS: [i64; PLAIN_DIGITS + 1] = {
+            let (mut powers, mut exponent) = ([1; PLAIN_DIGITS + 1], 1);
+            while exponent < powers.len() {
+                (powers[exponent], exponent) = (powers[exponent - 1] * 10, exponent + 1);
+            }
+            powers
+        };
+        let power = POWERS.get(usize::try_from(i64::from(scale) - i64::from(self.scale)).ok()?)?;
+        Some(i128::from(self.units) * i128::from(*power))
     }
 }
 
 /// How many digits `text` starts with, and `units` with them appended.
 #[inline(always)]
-fn leading_digits(text: &[u8], mut units: u64) -> (usize, u64) {
+pub(super) fn leading_digits(text: &[u8], mut units: u64) -> (usize, u64) {
     let mut count = 0;
     while let Some(digit @ 0..10) = text.get(count).map(|byte| byte.wrapping_sub(b'0')) {
         units = units.wrapping_mul(10).wrapping_add(u64::from(digit));

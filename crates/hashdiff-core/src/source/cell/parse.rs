@@ -133,7 +133,7 @@ impl Reading {
         &self,
         cell: &str,
         scale: i8,
-        small: impl Fn(i64) -> Option<T>,
+        small: impl Fn(i128) -> Option<T>,
         large: impl Fn(i256) -> Option<T>,
     ) -> Result<T, Fault> {
         match self.plain(cell).and_then(|plain| plain.at_scale(scale)) {
@@ -145,7 +145,7 @@ impl Reading {
 
     fn integers<T>(&self, cells: &StringArray) -> Result<ArrayRef, Refusal>
     where
-        T: ArrowPrimitiveType<Native: TryFrom<i64> + TryFrom<i128>>,
+        T: ArrowPrimitiveType<Native: TryFrom<i128>>,
     {
         primitives::<T>(cells, &T::DATA_TYPE, |cell| self.units(cell, 0, |units| units.try_into().ok(), narrow))
     }
@@ -159,7 +159,7 @@ impl Reading {
         }
     }
 
-    fn decimals_as<T: DecimalType<Native: TryFrom<i64>>>(
+    fn decimals_as<T: DecimalType<Native: TryFrom<i128>>>(
         &self,
         cells: &StringArray,
         digits: u8,

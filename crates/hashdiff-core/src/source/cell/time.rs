@@ -3,11 +3,13 @@
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{Month, NaiveTime, Timelike};
 
+use super::number::leading_digits;
+
 pub const SECOND: i64 = 1_000_000_000;
 pub const DAY: i64 = 86_400 * SECOND;
 
 /// A date, with or without a time of day.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
     /// Days since 1970 if `03/04` is in April, and if it is in March. Most spellings give both the same.
     pub day_first: Option<i32>,
@@ -30,15 +32,24 @@ impl Moment {
         Self { day_first: Some(days), month_first: Some(days), nanos: 0, has_clock: false, has_zone: false }
     }
 
-    /// The common case: `2026-01-31`, or `2026-01-31 23:59:59`.
+    /// The common case: `2026-01-31`, or `2026-01-31 23:59:59`, perhaps with a fraction and in UTC.
     #[inline(always)]
     pub fn iso(text: &[u8]) -> Option<Self> {
         let (&[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1], rest) = text.split_first_chunk()? else { return None };
         let date = Self::on(days(pair(y0, y1)? * 100 + pair(y2, y3)?, pair(m0, m1)?, pair(d0, d1)?)?);
         match *rest {
             [] => Some(date),
-            [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1] => {
-                Some(Self { nanos: clock(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)?, has_clock: true, ..date })
+            [b' ' | b'T', h0, h1, b':', m0, m1, b':', s0, s1, ref rest @ ..] => {
+                let (fraction, zone) = match rest {
+                    [b'.', rest @ ..] => match leading_digits(rest, 0) {
+                        (count @ 1..=9, units) => (units as i64 * 10_i64.pow(9 - count as u32), &rest[count..]),
+                        _ => return None,
+                    },
+                    _ => (0, rest),
+                };
+                let nanos = clock(pair(h0, h1)?, pair(m0, m1)?, pair(s0, s1)?)? + fraction;
+                let moment = Self { nanos, has_clock: true, has_zone: !zone.is_empty(), ..date };
+                matches!(zone, [] | b"Z" | b"+00" | b"+00:00").then_some(moment)
             }
             _ => None,
         }
@@ -199,6 +210,19 @@ impl Text<'_> {
 
 #[cfg(test)]
 mod tests {
+    use super::Moment;
+
+    #[test]
+    fn the_common_case_agrees_with_the_general_one() {
+        for fraction in ["", ".", ".5", ".000120", ".123456789", ".1234567890", ",5"] {
+            for zone in ["", "Z", "+00", "+00:00", "+00:30", "Zulu"] {
+                let text = format!("2026-01-31T23:59:58{fraction}{zone}");
+                let is_common = !matches!(fraction, "." | ".1234567890" | ",5") && !matches!(zone, "+00:30" | "Zulu");
+                assert_eq!(Moment::iso(text.as_bytes()), Moment::spelled(&text).filter(|_| is_common), "{text}");
+            }
+        }
+    }
+
     #[test]
     fn days_agree_with_chrono() {
         for year in [0, 1, 1899, 1900, 1969, 1970, 2000, 2023, 2024, 2100, 9999] {
