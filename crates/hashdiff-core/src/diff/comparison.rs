@@ -58,6 +58,18 @@ impl Comparison {
         Ok(differing_cells(&normal(left)?, &normal(right)?)?)
     }
 
+    /// The columns that identify a row: the key, or every compared column if there is none.
+    fn identifying_columns(&self) -> &[usize] {
+        if self.key.is_empty() { &self.values } else { &self.key }
+    }
+
+    /// The bits of each identifying column, if they are integers that fit side by side in an identity.
+    pub(super) fn packed_widths(&self) -> Option<Vec<u32>> {
+        let widths =
+            self.identifying_columns().iter().map(|&column| integer_bits(self.schema.field(column).data_type()));
+        widths.collect::<Option<Vec<_>>>().filter(|widths| widths.iter().sum::<u32>() <= u128::BITS)
+    }
+
     fn hasher(&self, algorithm: Algorithm, columns: &[usize]) -> RowHasher {
         RowHasher::new(algorithm, columns.iter().map(|&column| ColumnId::named(self.schema.field(column).name())))
     }
@@ -80,7 +92,7 @@ pub struct Fingerprinter<'a> {
 impl Fingerprinter<'_> {
     /// The columns that identify a row: the key, or every compared column if there is none.
     pub fn identifying_columns(&self) -> &[usize] {
-        if self.comparison.key.is_empty() { &self.comparison.values } else { &self.comparison.key }
+        self.comparison.identifying_columns()
     }
 
     /// The columns that the checksum comes from.
@@ -100,9 +112,7 @@ impl Fingerprinter<'_> {
             let hasher = self.keys.get_or_insert_with(|| comparison.hasher(comparison.algorithm.for_keys(), &columns));
             Ok(hasher.identities(&comparison.normalised(&columns, cells)?, cells.len())?)
         };
-        let widths: Option<Vec<u32>> =
-            columns.iter().map(|&column| integer_bits(comparison.schema.field(column).data_type())).collect();
-        let Some(widths) = widths.filter(|widths| widths.iter().sum::<u32>() <= u128::BITS) else { return hashed() };
+        let Some(widths) = comparison.packed_widths() else { return hashed() };
         let mut identities = packed(cells, &widths)?;
         for nulls in cells
             .columns

@@ -66,7 +66,7 @@ impl KeyTableBuilder {
             }
         }
         let count = |others: &[Range<usize>]| others.iter().map(Range::len).sum::<usize>();
-        if count(&others) > keys.len() / ROWS_PER_SEARCH {
+        if count(&others) > (count(&others) + runs.iter().map(|run| run.rows.len()).sum::<usize>()) / ROWS_PER_SEARCH {
             others.extend(runs.drain(..).map(|run| run.rows));
         }
         let hashed = Slots::new(&keys, count(&others));

@@ -4,10 +4,11 @@
 //! Side ──fingerprint──▶ (key, checksum, row id) ──match──▶ insert | update | delete ──▶ sink
 //! ```
 //!
-//! `streaming` matches while it reads, with one side's fingerprints in memory. `bucketed` needs little
-//! memory, and also compares keyless rows. `in_step` takes over from `streaming` where both sides keep one order.
-//! `pairing` fetches the old values of updated rows.
+//! `ascending` merges sides that are sorted by an integer key. `streaming` matches while it reads, with one side's
+//! fingerprints in memory. `bucketed` needs little memory, and also compares keyless rows. `in_step` compares the values
+//! for the first two, where both sides keep one order. `pairing` fetches the old values of updated rows.
 
+mod ascending;
 mod bucketed;
 mod changes;
 mod comparison;
@@ -133,9 +134,18 @@ impl Diff {
     }
 
     fn find(&self, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+        if self.old.side.rows() == 0 {
+            if ascending::ascends(&self.new.side, &self.comparison, resources)? {
+                return streaming::run(self, true, resources, sink);
+            }
+        } else if self.old.checksums.is_none()
+            && let Some(outcome) = ascending::run(self, resources, sink)?
+        {
+            return Ok(outcome);
+        }
         let memory = resources.reservation();
         match streaming::memory_needed(self) {
-            Some(bytes) if memory.try_grow(bytes) => streaming::run(self, resources, sink),
+            Some(bytes) if memory.try_grow(bytes) => streaming::run(self, false, resources, sink),
             _ => bucketed::run(self, resources, sink),
         }
     }

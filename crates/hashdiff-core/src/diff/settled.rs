@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use hashdiff_checksum::Algorithm;
 use serde::{Deserialize, Serialize};
 
-use super::Diff;
+use super::{Diff, Outcome};
 use crate::side::SideRef;
 use crate::{Resources, Result};
 
@@ -62,4 +62,17 @@ pub(super) fn twins(diff: &Diff, resources: &Resources) -> Result<Vec<Option<usi
     let in_new = candidates(diff, new, &shared, resources)?.into_iter().enumerate();
     let in_new: HashMap<KnownPart, usize> = in_new.filter_map(|(part, known)| Some((known?, part))).collect();
     Ok(candidates(diff, old, &shared, resources)?.into_iter().map(|known| in_new.get(&known?).copied()).collect())
+}
+
+/// Which parts of `new` are among these twins, and the outcome of a diff that skips them.
+pub(super) fn twinned(new: &SideRef, twins: &[Option<usize>]) -> (Vec<bool>, Outcome) {
+    let mut settled = vec![false; new.parts().len()];
+    twins.iter().flatten().for_each(|&twin| settled[twin] = true);
+    let outcome = skipping(new, |part| settled[part]);
+    (settled, outcome)
+}
+
+pub(super) fn skipping(side: &SideRef, is_skipped: impl Fn(usize) -> bool) -> Outcome {
+    let skipped = (0..side.parts().len()).filter(|&part| is_skipped(part));
+    Outcome { skipped_rows: skipped.map(|part| side.parts().rows_in(part) as u64).sum(), ..Outcome::default() }
 }

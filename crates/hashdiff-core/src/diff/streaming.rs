@@ -11,15 +11,14 @@
 //! If the first keys of `old` are in the order of `new`, its keys are probed alone first, in the hope that
 //! `in_step` can do the rest.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use arrow::array::UInt32Array;
-use parking_lot::Mutex;
 
-use super::in_step::Walk;
+use super::in_step::{self, Order, Walk};
 use super::settled::{self, KnownPart};
 use super::shared::{SharedU128, zeroed};
-use super::{Changes, Diff, KeyTable, MISSING, NO_ROW, Outcome, Sink, Version, condense};
+use super::{Changes, Diff, KeyTable, KeyTableBuilder, MISSING, NO_ROW, Outcome, Sink, Version, condense};
 use crate::side::SideRef;
 use crate::{Resources, Result};
 
@@ -28,19 +27,20 @@ pub(super) fn memory_needed(diff: &Diff) -> Option<usize> {
     let (old, new) = (diff.old.side.rows(), diff.new.side.rows());
     let (held, probing) = if holds_old(diff) { (old, new) } else { (new, old) };
     let per_held_row = KeyTable::BYTES_PER_ROW + size_of::<SharedU128>() + size_of::<u32>();
-    let per_stray_row = KeyTable::BYTES_PER_ROW + size_of::<u128>();
     let fits = !diff.comparison.key.is_empty() && old.max(new) < KeyTable::MAX_ROWS;
-    fits.then(|| held as usize * per_held_row + probing as usize * per_stray_row)
+    fits.then(|| held as usize * per_held_row + probing as usize * KeyTable::BYTES_PER_ROW)
 }
 
 fn holds_old(diff: &Diff) -> bool {
     diff.old.checksums.is_some() || diff.old.side.rows() == 0
 }
 
-pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
-    let held = if holds_old(diff) { &diff.old.side } else { &diff.new.side };
+/// `is_unique` says that the side which is not held is known to repeat no key.
+pub(super) fn run(diff: &Diff, is_unique: bool, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+    let (held, probing) =
+        if holds_old(diff) { (&diff.old.side, &diff.new.side) } else { (&diff.new.side, &diff.old.side) };
     let rows = held.rows() as usize;
-    let matcher = Matcher {
+    let mut matcher = Matcher {
         diff,
         resources,
         sink,
@@ -48,7 +48,8 @@ pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<
         old_checksums: zeroed(rows),
         partners: zeroed(rows),
         matches: 0.into(),
-        strays: Mutex::default(),
+        strays: (!is_unique).then(|| KeyTable::builder(probing.rows() as usize)),
+        stray_count: 0.into(),
     };
     matcher.require_unique(matcher.table.is_unique())?;
     if holds_old(diff) { matcher.stream_new_past_old() } else { matcher.stream_old_then_new() }
@@ -65,10 +66,6 @@ fn hold_keys(diff: &Diff, side: &SideRef, resources: &Resources) -> Result<KeyTa
     table.build(resources)
 }
 
-fn skipped_rows(side: &SideRef, is_skipped: impl Fn(usize) -> bool) -> u64 {
-    (0..side.parts().len()).filter(|&part| is_skipped(part)).map(|part| side.parts().rows_in(part) as u64).sum()
-}
-
 struct Matcher<'a> {
     diff: &'a Diff,
     resources: &'a Resources,
@@ -79,16 +76,17 @@ struct Matcher<'a> {
     /// For each held row, one more than the id of the other side's row with its key, or 0.
     partners: Box<[AtomicU32]>,
     matches: AtomicU64,
-    /// The other side's keys that no held row has.
-    strays: Mutex<Vec<Vec<u128>>>,
+    /// The other side's keys that no held row has, unless they are known not to repeat.
+    strays: Option<KeyTableBuilder>,
+    stray_count: AtomicUsize,
 }
 
 impl Matcher<'_> {
-    fn stream_new_past_old(&self) -> Result<Outcome> {
+    fn stream_new_past_old(&mut self) -> Result<Outcome> {
         let Diff { old, new, comparison, .. } = self.diff;
         let settled = settled::known(self.diff, self.resources)?;
         self.pair_keys(&new.side, &[], |part| settled[part].is_some())?;
-        if !self.strays.lock().is_empty() {
+        if self.stray_count.load(Relaxed) > 0 {
             return Err(crate::Error::new(crate::ErrorKind::Internal, "a part that was seen before has a new key"));
         }
         old.side.each_part("reading", self.resources, |part| {
@@ -130,23 +128,22 @@ impl Matcher<'_> {
                 self.unpartnered(&old.side, part).filter(|&id| self.diff.is_deletable(id)).collect();
             self.diff.send_deletes(part, &deleted, self.sink)
         })?;
-        let skipped_rows = skipped_rows(&new.side, |part| settled[part].is_some());
-        Ok(Outcome { known_parts: known_parts.into_iter().flatten().collect(), skipped_rows, ..Outcome::default() })
+        let known_parts = known_parts.into_iter().flatten().collect();
+        Ok(Outcome { known_parts, ..settled::skipping(&new.side, |part| settled[part].is_some()) })
     }
 
     fn stream_old_then_new(mut self) -> Result<Outcome> {
         let Diff { old, new, comparison, .. } = self.diff;
         let twins = settled::twins(self.diff, self.resources)?;
-        let mut settled = vec![false; new.side.parts().len()];
-        twins.iter().flatten().for_each(|&twin| settled[twin] = true);
-        let outcome = Outcome { skipped_rows: skipped_rows(&new.side, |part| settled[part]), ..Outcome::default() };
+        let (settled, outcome) = settled::twinned(&new.side, &twins);
         if self.begins_in_step(&twins)? {
             self.pair_keys(&old.side, &twins, |_| true)?;
             self.check_probing_side()?;
-            let walk = Walk { diff: self.diff, partners: &self.partners, resources: self.resources, sink: self.sink };
-            if let Some(stretches) = walk.stretches(&settled)? {
+            let Self { diff, resources, sink, .. } = self;
+            if let Some(spans) = in_step::spans(new.side.parts(), &self.partners, resources)? {
                 drop(self.table);
-                return walk.run(&stretches).map(|()| outcome);
+                let walk = Walk { diff, order: Order::Partners(&self.partners), resources, sink };
+                return walk.run(&in_step::stretches(diff, &spans, &settled, resources)).map(|()| outcome);
             }
             self.matches = 0.into();
         }
@@ -230,9 +227,11 @@ impl Matcher<'_> {
     /// Finds the held row for each key of the other side's rows from `first`, and records the meeting.
     fn pair(&self, first: u64, keys: &[u128], next: &mut usize) -> Vec<u32> {
         let held = self.table.find(keys, next);
-        if self.record_partners(first, &held) < keys.len() {
-            let strays = keys.iter().zip(&held).filter(|(_, held)| **held == MISSING).map(|(key, _)| *key).collect();
-            self.strays.lock().push(strays);
+        let count = keys.len() - self.record_partners(first, &held);
+        let place = self.stray_count.fetch_add(count, Relaxed);
+        if let Some(table) = self.strays.as_ref().filter(|_| count > 0) {
+            let strays = keys.iter().zip(&held).filter(|(_, held)| **held == MISSING);
+            table.add(place, &strays.map(|(key, _)| *key).collect::<Vec<_>>());
         }
         held
     }
@@ -274,17 +273,11 @@ impl Matcher<'_> {
     }
 
     /// A repeated key in the side that is not held either met one row twice, or is among the strays twice.
-    fn check_probing_side(&self) -> Result<()> {
+    fn check_probing_side(&mut self) -> Result<()> {
         let partnered = self.partners.iter().filter(|partner| partner.load(Relaxed) != 0).count();
         self.require_unique(partnered as u64 == self.matches.load(Relaxed))?;
-        let strays = std::mem::take(&mut *self.strays.lock());
-        let batches = crate::side::Parts::new(strays.iter().map(Vec::len));
-        let table = KeyTable::builder(batches.total_rows() as usize);
-        self.resources.run(strays.len(), |batch| {
-            table.add(batches.range(batch).start as usize, &strays[batch]);
-            Ok(())
-        })?;
-        self.require_unique(table.build(self.resources)?.is_unique())
+        let Some(strays) = self.strays.take() else { return Ok(()) };
+        self.require_unique(strays.build(self.resources)?.is_unique())
     }
 
     fn require_unique(&self, unique: bool) -> Result<()> {

@@ -19,7 +19,7 @@ const PART_ROWS: usize = 64 << 10;
 /// Reads a file or stream into a spool.
 pub(super) fn open(file: &File, name: &str, resources: &Resources) -> Result<SideRef> {
     let read = || {
-        let (start, input) = stream::peek(stream::decompress(Box::new(file.open(&[])?))?)?;
+        let (start, input) = stream::peek(stream::decompress(Box::new(file.open(&[])?))?.0)?;
         let batches: Box<dyn RecordBatchReader> = if start.starts_with(ARROW_FILE_START) {
             Box::new(IpcFileReader::try_new(
                 Seekable { reader: file.open(&[])?, size: file.size(), position: 0 },

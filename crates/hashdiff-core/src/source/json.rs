@@ -15,7 +15,7 @@ pub(super) fn read(mut chunks: Chunks, origin: &Origin, collector: &Collector) -
         return Err(Error::new(ErrorKind::BadInput, message).with_hint("convert it with jq -c '.[]'"));
     }
     chunks.skip(skipped);
-    collector.read(origin, chunks, None, |chunk| batch(chunk, collector))
+    collector.read(origin, chunks, None, None, |chunk| batch(chunk, collector))
 }
 
 fn batch(chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {

@@ -37,6 +37,9 @@ use crate::side::{SideRef, concat, conform, with_constants};
 use crate::storage::{File, Location};
 use crate::{Error, ErrorKind, Resources, Result};
 
+/// Delimited files on disk are read again at each scan if they are larger than this.
+const REREAD_BYTES: usize = 16 << 20;
+
 /// A source that is ready to be scanned.
 #[derive(Clone, Debug)]
 pub struct Opened {
@@ -49,7 +52,7 @@ pub struct Opened {
 /// Opens a file, folder, glob, PostgreSQL table or query, or standard input as `-`.
 ///
 /// `key` may be empty. It finds the header of delimited text, and the keys of rows that are set aside.
-/// Everything but Parquet is read here, once, and kept in memory or on disk.
+/// Everything but Parquet is read through here, and kept in memory or on disk unless it is cheap to read again.
 pub fn open(source: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<Opened> {
     if postgres::is_url(source) {
         Ok(Opened { side: postgres::open(source, resources)?, rejects: None })
@@ -91,7 +94,7 @@ pub fn open_files(
         match formats[index] {
             Format::Parquet => Ok(Some(Arc::new(ParquetSide::open(file.clone(), resources)?) as SideRef)),
             Format::Arrow => ipc::open(file, &origin.name, resources).map(Some),
-            text => read_text(meter.on(file.open(&[])?), text, origin, &collector).map(|()| None),
+            text => read_text(meter.on(file.open(&[])?), Some(file), text, origin, &collector).map(|()| None),
         }
     })?;
     let text_files: Vec<_> =
@@ -140,7 +143,7 @@ pub fn open_stream(
         return Ok(Opened { side, rejects: None });
     }
     let collector = Collector::new(key, options, resources);
-    read_text(Meter::new(name, 0, resources).on(input), format, &Origin::only(name), &collector)?;
+    read_text(Meter::new(name, 0, resources).on(input), None, format, &Origin::only(name), &collector)?;
     finish_text(name, collector, Vec::new(), resources)
 }
 
@@ -156,10 +159,13 @@ fn unknown(name: &str) -> Error {
         .with_hint("give --input-format csv, tsv, jsonl, parquet or arrow, or leave the file out with a glob")
 }
 
-fn read_text(input: Stream, format: Format, origin: &Origin, collector: &Collector) -> Result<()> {
+fn read_text(input: Stream, file: Option<&File>, format: Format, origin: &Origin, collector: &Collector) -> Result<()> {
     let encoding = collector.options.text_encoding()?;
-    let text = stream::decompress(input).and_then(|input| stream::decode(input, encoding));
-    let chunks = Chunks::new(origin, text.map_err(|error| error.context(&origin.name))?);
+    let (text, start) = stream::text(input, encoding).map_err(|error| error.context(&origin.name))?;
+    // A file that is small beside the memory limit is as well kept whole.
+    let least = REREAD_BYTES.min(collector.resources.memory_limit() / 16) as u64;
+    let file = file.filter(|file| file.location().url().scheme() == "file" && file.size() > least);
+    let chunks = Chunks::new(origin, text, file.cloned().zip(start));
     match format {
         Format::Jsonl => json::read(chunks, origin, collector),
         _ => csv::read(chunks, format, origin, collector),

@@ -50,17 +50,26 @@ pub(super) fn peek(mut input: Stream) -> Result<(Vec<u8>, Stream)> {
     Ok((start.clone(), Box::new(Cursor::new(start).chain(input))))
 }
 
-/// Undoes gzip or zstd, which announce themselves.
-pub(super) fn decompress(input: Stream) -> Result<Stream> {
+/// A stream's text, as UTF-8 that is yet to be checked. If that is simply the stream's own bytes, also the position
+/// from which it is.
+pub(super) fn text(input: Stream, encoding: &'static Encoding) -> Result<(Stream, Option<u64>)> {
+    let (input, was_packed) = decompress(input)?;
+    let (text, start) = decode(input, encoding)?;
+    Ok((text, start.filter(|_| !was_packed)))
+}
+
+/// Undoes gzip or zstd, which announce themselves, and says whether there was either.
+pub(super) fn decompress(input: Stream) -> Result<(Stream, bool)> {
     let (start, input) = peek(input)?;
     let buffered = |input| BufReader::with_capacity(READ_BYTES, input);
-    Ok(match start[..] {
+    let unpacked: Stream = match start[..] {
         [0x1f, 0x8b, ..] => Box::new(Unpacked(flate2::bufread::MultiGzDecoder::new(buffered(input)))),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             Box::new(Unpacked(zstd::Decoder::with_buffer(buffered(input))?))
         }
-        _ => input,
-    })
+        _ => return Ok((input, false)),
+    };
+    Ok((unpacked, true))
 }
 
 /// Reports a decompressor's own errors as damage, which running again will not mend.
@@ -75,19 +84,20 @@ impl<R: Read> Read for Unpacked<R> {
     }
 }
 
-/// Text in the encoding that its byte-order mark names, or else in `encoding`, as UTF-8 that is yet to be checked.
-pub(super) fn decode(input: Stream, encoding: &'static Encoding) -> Result<Stream> {
+/// Text in the encoding that its byte-order mark names, or else in `encoding`.
+fn decode(input: Stream, encoding: &'static Encoding) -> Result<(Stream, Option<u64>)> {
     let (start, mut input) = peek(input)?;
     let (encoding, mark) = Encoding::for_bom(&start).unwrap_or((encoding, 0));
     input.read_exact(&mut [0; 3][..mark])?;
     if encoding == UTF_8 {
-        return Ok(input);
+        return Ok((input, Some(mark as u64)));
     }
-    Ok(Box::new(Decoded {
+    let decoded = Decoded {
         input: BufReader::with_capacity(READ_BYTES, input),
         decoder: Some(encoding.new_decoder_without_bom_handling()),
         output: Cursor::default(),
-    }))
+    };
+    Ok((Box::new(decoded), None))
 }
 
 struct Decoded {

@@ -120,7 +120,7 @@ impl File {
         Ok(if let [piece] = &pieces[..] { piece.clone() } else { pieces.concat().into() })
     }
 
-    fn changed(&self) -> Error {
+    pub(crate) fn changed(&self) -> Error {
         Error::new(ErrorKind::SourceChanged, format!("{} changed while it was being read", self.location))
             .with_hint("run again once whatever writes it has finished")
     }

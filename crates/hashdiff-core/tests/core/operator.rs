@@ -76,17 +76,21 @@ struct Scenario {
 impl Scenario {
     fn random(rng: &mut StdRng) -> Self {
         let key_width = *[0, 1, 1, 1, 2].choose(rng).unwrap();
-        let kinds: Vec<usize> = (0..key_width + rng.random_range(1..5)).map(|_| rng.random_range(0..KINDS)).collect();
+        // Sides that are sorted by integers take a path of their own.
+        let is_sorted = rng.random_bool(0.4);
+        let kinds = (0..key_width + rng.random_range(1..5))
+            .map(|at| rng.random_range(0..if is_sorted && at < key_width { 2 } else { KINDS }));
+        let kinds: Vec<usize> = kinds.collect();
         let (rows, spread) = (*[0, 1, 40, 300, 700].choose(rng).unwrap(), *[3, 1000].choose(rng).unwrap());
         let cell = |rng: &mut StdRng| rng.random_bool(0.85).then(|| rng.random_range(0..spread));
         let row = |id: i32, rng: &mut StdRng| -> Row {
             let key = [vec![], vec![id], vec![id / 5, id % 5]][key_width].clone();
             key.into_iter()
-                .map(|part| (part > 0).then_some(part))
+                .map(|part| (part > 0 || is_sorted).then_some(part))
                 .chain((key_width..kinds.len()).map(|_| cell(rng)))
                 .collect()
         };
-        let mut old: Vec<Row> = (0..rows).map(|id| row(id, rng)).collect();
+        let mut old: Vec<Row> = (0..rows).map(|id| row(id * 2, rng)).collect();
         // Changes come only after a settled start, whose row groups then have the same bytes.
         let (settled, churn) = (rng.random_range(0..=old.len()), *[0.0, 0.05, 0.5].choose(rng).unwrap());
         let mut new = old[..settled].to_vec();
@@ -96,9 +100,15 @@ impl Scenario {
                 after[rng.random_range(key_width..kinds.len())] = cell(rng);
             }
             new.extend((!rng.random_bool(churn / 2.0)).then_some(after));
-            new.extend(rng.random_bool(churn / 2.0).then(|| row(rows + id as i32, rng)));
+            new.extend(
+                rng.random_bool(churn / 2.0).then(|| row(id as i32 * 2 + if is_sorted { 1 } else { rows * 2 }, rng)),
+            );
         }
         for side in [&mut old, &mut new] {
+            if rng.random_bool(0.2) {
+                let start = rng.random_range(0..=side.len());
+                side.drain(start..rng.random_range(start..=side.len()));
+            }
             if rng.random_bool(0.2) {
                 side.shuffle(rng);
             }

@@ -4,13 +4,16 @@ mod columns;
 mod header;
 mod tokens;
 
+use std::sync::Arc;
+
+use arrow::array::StringArray;
 use hashdiff_checksum::fold_name;
 
 use self::columns::Columns;
 use self::header::Header;
 pub(super) use self::tokens::Dialect;
 use self::tokens::{Flaw, Span, Tokens};
-use super::text::{BadRow, Batch, Chunk, Chunks, Collector, Lines, Origin, check_names, count_lines};
+use super::text::{BadRow, Chunks, Collector, Lines, Origin, Splitter, check_names, count_lines};
 use super::{Format, ReadOptions};
 use crate::{Error, ErrorKind, Result, plural};
 
@@ -34,21 +37,32 @@ pub(super) fn read(mut chunks: Chunks, format: Format, origin: &Origin, collecto
     let key = key.iter().map(position).collect::<Option<Vec<_>>>();
     // A stray or missing separator shifts every cell after it.
     let key = key.filter(|positions| positions.iter().all(|&position| position < positions.len()));
-    let reader = Reader { header: &header, leading_key: key, options };
-    collector.read(origin, chunks, Some(header.dialect), |chunk| reader.batch(chunk, collector))
+    let reader = Arc::new(Reader { header, leading_key: key, options: options.clone() });
+    let same = reader.clone();
+    let again: Splitter = Arc::new(move |text| Ok(same.split(text, |_| Ok(()))?.0));
+    collector.read(origin, chunks, Some(reader.header.dialect), Some(again), |chunk| {
+        let (columns, lines, line_count) = reader.split(chunk.text, |row| chunk.set_aside(row))?;
+        chunk.line = line_count;
+        Ok(collector.untyped_batch(chunk, reader.header.names.clone(), columns, lines))
+    })
 }
 
-struct Reader<'a> {
-    header: &'a Header,
+struct Reader {
+    header: Header,
     /// The key's positions, if no other column comes before them.
     leading_key: Option<Vec<usize>>,
-    options: &'a ReadOptions,
+    options: ReadOptions,
 }
 
-impl Reader<'_> {
-    fn batch(&self, chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {
-        let (text, width) = (chunk.text.as_bytes(), self.header.names.len());
-        let (mut tokens, mut columns) = (Tokens::new(text, self.header.dialect), Columns::new(chunk.text, width));
+impl Reader {
+    /// A chunk's columns, the line of each row, and how many lines there are.
+    fn split(
+        &self,
+        chunk: &str,
+        mut set_aside: impl FnMut(BadRow) -> Result<()>,
+    ) -> Result<(Vec<StringArray>, Lines, u64)> {
+        let (text, width) = (chunk.as_bytes(), self.header.names.len());
+        let (mut tokens, mut columns) = (Tokens::new(text, self.header.dialect), Columns::new(chunk, width));
         let (mut cells, mut lines) = (Vec::with_capacity(CELLS_AT_A_TIME + width), Lines::default());
         while !tokens.is_done() {
             while cells.len() < CELLS_AT_A_TIME && !tokens.is_done() {
@@ -61,7 +75,7 @@ impl Reader<'_> {
                     continue;
                 }
                 if !is_blank {
-                    chunk.set_aside(self.bad_row(chunk.text, start..tokens.position, line, row, flaw))?;
+                    set_aside(self.bad_row(chunk, start..tokens.position, line, row, flaw))?;
                 }
                 cells.truncate(before);
             }
@@ -72,8 +86,7 @@ impl Reader<'_> {
             columns.extend(&cells, tokens.position, std::mem::take(&mut tokens.has_escapes));
             cells.clear();
         }
-        chunk.line = tokens.line;
-        Ok(collector.untyped_batch(chunk, self.header.names.clone(), columns.finish(), lines))
+        Ok((columns.finish(), lines, tokens.line))
     }
 
     #[cold]

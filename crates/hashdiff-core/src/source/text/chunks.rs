@@ -10,6 +10,7 @@ use crate::source::csv::Dialect;
 use crate::source::limits::MAX_ROW_BYTES;
 use crate::source::rejects::too_many;
 use crate::source::stream::Stream;
+use crate::storage::File;
 use crate::{Error, ErrorKind, Resources, Result};
 
 /// Each chunk becomes a part, which should have tens of thousands of rows.
@@ -29,6 +30,8 @@ pub struct Chunk<'a> {
     pub place: usize,
     pub is_first: bool,
     pub is_last: bool,
+    /// The file whose bytes these are, and their position, if it is worth reading again.
+    pub in_file: Option<(File, u64)>,
     /// The lines that its reader has passed, which is where an error is reported.
     pub line: u64,
     bad_rows: Vec<BadRow>,
@@ -62,14 +65,25 @@ pub struct Chunks<'a> {
     has_ended: bool,
     /// Read, but not handed out.
     held: Vec<u8>,
+    /// As for the next [`Chunk`].
+    in_file: Option<(File, u64)>,
     skipped_lines: u64,
     handed_out: usize,
     is_done: bool,
 }
 
 impl<'a> Chunks<'a> {
-    pub fn new(origin: &'a Origin, input: Stream) -> Self {
-        Self { origin, input, has_ended: false, held: Vec::new(), skipped_lines: 0, handed_out: 0, is_done: false }
+    pub fn new(origin: &'a Origin, input: Stream, in_file: Option<(File, u64)>) -> Self {
+        Self {
+            origin,
+            input,
+            has_ended: false,
+            held: Vec::new(),
+            in_file,
+            skipped_lines: 0,
+            handed_out: 0,
+            is_done: false,
+        }
     }
 
     /// The first lines of the file: two more than are to be `skipped`, at the least.
@@ -90,6 +104,11 @@ impl<'a> Chunks<'a> {
     pub fn skip(&mut self, bytes: usize) {
         self.skipped_lines = count_lines(&self.held[..bytes]);
         self.held.drain(..bytes);
+        self.pass(bytes);
+    }
+
+    fn pass(&mut self, bytes: usize) {
+        self.in_file.iter_mut().for_each(|(_, position)| *position += bytes as u64);
     }
 
     /// Runs `work` on every chunk, of which there is at least one. `dialect` tells how line breaks may be quoted.
@@ -114,7 +133,8 @@ impl<'a> Chunks<'a> {
                 let (index, length) = (chunks.handed_out, chunks.next(&mut buffer, dialect, options.skip_footer));
                 chunks.handed_out += 1;
                 chunks.is_done = chunks.has_ended || length.is_err();
-                let is_last = chunks.is_done;
+                let (is_last, in_file) = (chunks.is_done, chunks.in_file.clone());
+                chunks.pass(*length.as_ref().unwrap_or(&0));
                 drop(chunks);
                 let result = length.and_then(|length| {
                     let mut chunk = Chunk {
@@ -122,6 +142,7 @@ impl<'a> Chunks<'a> {
                         place: origin.place(index),
                         is_first: index == 0,
                         is_last,
+                        in_file,
                         line: 0,
                         bad_rows: Vec::new(),
                         max_bad_rows: options.max_rejects,

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
 use hashdiff_checksum::fold_name;
 use parking_lot::Mutex;
 
 use super::edges::{self, Edge};
+use super::reread::{Reread, Splitter};
 use super::side::{Cells, Column, Piece, TextSide};
 use super::{BadRow, Chunk, Chunks, Origin};
 use crate::side::SpoolWriter;
@@ -100,7 +101,7 @@ struct State {
 pub struct Collector<'a> {
     pub key: &'a [String],
     pub options: &'a ReadOptions,
-    resources: &'a Resources,
+    pub resources: &'a Resources,
     spool: SpoolWriter,
     state: Mutex<State>,
 }
@@ -110,15 +111,19 @@ impl<'a> Collector<'a> {
         Self { key, options, resources, spool: SpoolWriter::new(resources), state: Mutex::default() }
     }
 
-    /// Adds a file, whose chunks `split` turns into columns.
+    /// Adds a file, whose chunks `split` turns into columns. With a way to split them `again`, they need not be kept.
     pub fn read(
         &self,
         origin: &Origin,
         chunks: Chunks,
         dialect: Option<Dialect>,
+        again: Option<Splitter>,
         split: impl Fn(&mut Chunk) -> Result<Batch> + Sync,
     ) -> Result<()> {
-        let work = |chunk: &mut Chunk| self.store(origin, chunk.place, split(chunk)?);
+        let work = |chunk: &mut Chunk| {
+            let reread = again.as_ref().and_then(|again| Reread::of(chunk, again));
+            self.store(origin, chunk.place, split(chunk)?, reread)
+        };
         let outcomes = chunks.each(dialect, self.options, self.resources, work)?;
         let mut state = self.state.lock();
         for outcome in outcomes {
@@ -130,7 +135,7 @@ impl<'a> Collector<'a> {
 
     /// Adds rows after those of the same `origin`. They are known by their numbers unless they have a `first_line`.
     pub fn push(&self, origin: &Origin, first_line: Option<u64>, batch: Batch) -> Result<()> {
-        let piece = self.store(origin, origin.place(0), batch)?;
+        let piece = self.store(origin, origin.place(0), batch, None)?;
         self.state.lock().pieces.extend(piece.map(|piece| Piece { first_line, ..piece }));
         Ok(())
     }
@@ -144,8 +149,8 @@ impl<'a> Collector<'a> {
         Batch { names, columns, profiles, edges: (0..start).chain(end..lines.rows).collect(), lines }
     }
 
-    fn store(&self, origin: &Origin, place: usize, mut batch: Batch) -> Result<Option<Piece>> {
-        let rows = batch.lines.rows;
+    fn store(&self, origin: &Origin, place: usize, mut batch: Batch, reread: Option<Reread>) -> Result<Option<Piece>> {
+        let (rows, own_columns) = (batch.lines.rows, batch.columns.len());
         for (name, value) in &origin.partitions {
             if !batch.names.iter().any(|known| fold_name(known) == fold_name(name)) {
                 let cells: StringArray = std::iter::repeat_n(value.as_deref(), rows).collect();
@@ -166,12 +171,26 @@ impl<'a> Collector<'a> {
             return Ok(None);
         }
         ids.iter().enumerate().for_each(|(slot, &id)| slots[id] = Some(slot));
-        let columns = batch.columns.into_iter().map(|cells| Arc::new(cells) as ArrayRef).collect();
-        let field = Arc::new(Field::new("", DataType::Utf8, true));
-        let schema = Schema::new(vec![field; ids.len()]);
+        // Keys are scanned alone, and so are worth keeping.
+        let is_key = |slot: usize| self.key.iter().any(|part| fold_name(part) == fold_name(&batch.names[slot]));
+        let kept = |(slot, cells)| match reread.is_none() || slot >= own_columns || is_key(slot) {
+            true => Arc::new(cells) as ArrayRef,
+            false => Arc::new(NullArray::new(rows)),
+        };
+        let columns: Vec<_> = batch.columns.into_iter().enumerate().map(kept).collect();
+        let schema = Schema::new(
+            columns.iter().map(|cells| Field::new("", cells.data_type().clone(), true)).collect::<Vec<_>>(),
+        );
         let counted = RecordBatchOptions::new().with_row_count(Some(rows));
         self.spool.push(place, RecordBatch::try_new_with_options(schema.into(), columns, &counted)?)?;
-        Ok(Some(Piece { place, origin: origin.name.as_str().into(), first_line: None, lines: batch.lines, slots }))
+        Ok(Some(Piece {
+            place,
+            origin: origin.name.as_str().into(),
+            first_line: None,
+            lines: batch.lines,
+            slots,
+            reread,
+        }))
     }
 
     /// The side that holds everything, and the rows that were set aside, both in the order of the files.

@@ -10,10 +10,12 @@
 mod chunks;
 mod collector;
 mod edges;
+mod reread;
 mod side;
 
 pub(super) use chunks::{Chunk, Chunks, after_lines, count_lines};
 pub(super) use collector::{Batch, Collector, Lines, check_names};
+pub(super) use reread::Splitter;
 pub(super) use side::TextSide;
 
 use super::listing::Partition;

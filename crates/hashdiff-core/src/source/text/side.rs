@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::fold_name;
 
 use super::Lines;
+use super::reread::Reread;
 use crate::side::{Parts, Rows, Scan, Side, SideRef, Spool};
 use crate::source::cell::{Fault, Reading};
 use crate::storage::File;
@@ -25,6 +26,8 @@ pub(super) struct Piece {
     pub lines: Lines,
     /// For each column's id, its position in the part.
     pub slots: Vec<Option<usize>>,
+    /// The way to the columns for which the spool has only a stand-in of the null type.
+    pub reread: Option<Reread>,
 }
 
 /// The text, as it was written.
@@ -38,10 +41,21 @@ impl Cells {
     pub fn scan(&self, part: usize, ids: &[usize], selection: Option<&BooleanBuffer>) -> Result<Scan<'_>> {
         let slots: Vec<_> = ids.iter().map(|&id| self.pieces[part].slots.get(id).copied().flatten()).collect();
         let present: Vec<_> = slots.iter().flatten().copied().collect();
-        Ok(Box::new(self.spool.scan(part, &present, selection)?.map(move |rows| {
+        let spooled = self.spool.scan(part, &present, selection)?;
+        let (selection, mut reread, mut done) = (selection.cloned(), None, 0);
+        Ok(Box::new(spooled.map(move |rows| {
             let rows = rows?;
-            let (length, mut present) = (rows.len(), rows.columns.into_iter());
-            let absent = || Arc::new(StringArray::new_null(length)) as ArrayRef;
+            let (length, mut columns) = (rows.len(), rows.columns);
+            for (cells, &slot) in columns.iter_mut().zip(&present).filter(|(cells, _)| cells.data_type().is_null()) {
+                if let (None, Some(chunk)) = (&reread, &self.pieces[part].reread) {
+                    let rows = chunk.rows()?;
+                    reread =
+                        Some(selection.as_ref().map(|selection| rows.filter(selection)).transpose()?.unwrap_or(rows));
+                }
+                reread.iter().for_each(|rows: &Rows| *cells = rows.columns[slot].slice(done, length));
+            }
+            done += length;
+            let (mut present, absent) = (columns.into_iter(), || Arc::new(StringArray::new_null(length)) as ArrayRef);
             let columns = slots.iter().map(|slot| slot.and_then(|_| present.next()).unwrap_or_else(absent));
             Ok(Rows::new(columns.collect(), length))
         })))

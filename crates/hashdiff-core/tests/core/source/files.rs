@@ -126,3 +126,36 @@ fn names_hold_no_password() {
         assert_eq!(redact(source), name);
     }
 }
+
+#[test]
+fn a_file_that_is_read_again_at_each_scan_gives_the_same_rows_or_is_refused() {
+    // Long enough for several chunks.
+    let row = |id: usize| format!("{id},\"é, \"\"{id}\"\"\r\n{}\",{}\r\n", "x".repeat(3000), ["NA", "1.5"][id % 2]);
+    let text =
+        format!("\u{feff}Exported today\r\nid,note,price\r\n{}2999,a,b,c\r\n", (0..2999).map(row).collect::<String>());
+    let folder = folder(&[("day=7/a.csv", &text)]);
+    let open = |limit: usize| {
+        let (options, resources) =
+            (options("--null NA --max-rejects 1 --rejects x.csv"), Resources::default().with_memory_limit(limit));
+        source::open(folder.path().to_str().unwrap(), &["id".into()], &options, &resources.with_batch_rows(100))
+            .unwrap()
+            .side
+    };
+    let (kept, reread) = (open(1 << 30), open(64 << 20));
+    assert!(reread.parts().len() > 1);
+    assert_eq!(batch(&reread).unwrap(), batch(&kept).unwrap());
+    let some = |side: &SideRef| -> SideRef {
+        std::sync::Arc::new(hashdiff_core::side::Selected::new(
+            side.clone(),
+            (0..2999).map(|row| row % 3 == 1).collect(),
+        ))
+    };
+    assert_eq!(batch(&some(&reread)).unwrap(), batch(&some(&kept)).unwrap());
+
+    // Even a change that leaves the file's size and time as they were.
+    let path = folder.path().join("day=7/a.csv");
+    let modified = path.metadata().unwrap().modified().unwrap();
+    std::fs::write(&path, text.replace("1.5", "2.5")).unwrap();
+    std::fs::File::options().write(true).open(&path).unwrap().set_modified(modified).unwrap();
+    assert_eq!(batch(&reread).unwrap_err().kind(), ErrorKind::SourceChanged);
+}
