@@ -123,7 +123,7 @@ def load_cases(inputs: Inputs) -> dict[str, Callable[[], Fields]]:
         return load(history, source, against_hashes(source, function, "FULL"), as_of=time_of(1))
 
     def some_rows(mode: str, extra: str) -> Fields:
-        source = inputs.query(f"{mode}.parquet", f"SELECT *{extra} FROM '{inputs.day(1)}' WHERE hash(id) % 10 = 0")
+        source = inputs.query(f"feed-{mode}.parquet", f"SELECT *{extra} FROM '{inputs.day(1)}' WHERE hash(id) % 10 = 0")
         statement = against_hashes(source, "hash", "LEFT")
         return load(inputs.history((0,)), source, statement, as_of=time_of(1), mode=mode)
 

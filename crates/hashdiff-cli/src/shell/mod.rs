@@ -68,6 +68,10 @@ pub async fn run(args: ShellArgs) -> Result<()> {
 
 fn session(args: &ShellArgs) -> Result<SessionContext> {
     let mut config = SessionConfig::from_env().map_err(from_engine)?.with_information_schema(true);
+    // As for --output. DataFusion's own choice, zstd, takes longer.
+    if std::env::var_os("DATAFUSION_EXECUTION_PARQUET_COMPRESSION").is_none() {
+        config.options_mut().execution.parquet.compression = Some("snappy".to_owned());
+    }
     if let Some(threads) = args.limits.threads {
         config = config.with_target_partitions(threads.get());
     }

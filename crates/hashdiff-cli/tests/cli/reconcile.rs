@@ -1,5 +1,6 @@
 //! `reconcile` and `digest`, with a second process behind a relay that stands in for ssh.
 
+use rand::prelude::*;
 use serde_json::Value;
 
 use crate::desk::Desk;
@@ -35,6 +36,29 @@ fn remotely(desk: &Desk, options: &str) -> Value {
 
 fn numbered(rows: u64, value: impl Fn(u64) -> u64) -> String {
     (0..rows).fold("id,v".to_owned(), |text, id| text + &format!(";{id},{}", value(id)))
+}
+
+#[test]
+fn random_tables_give_the_rows_that_a_diff_gives() {
+    for seed in 0..60 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let (rows, drift) = ([0, 3, 40, 1500][seed as usize % 4], [0.0, 0.002, 0.05, 0.3, 1.0][seed as usize % 5]);
+        let key = ["", "--key k", "--key k,g"][seed as usize % 3];
+        let [a, b] = [(); 2].map(|()| {
+            let mut text = "k,g,v".to_owned();
+            for row in 0..rows {
+                let k = if key.is_empty() { row / 3 } else { row };
+                let v = if random.random_bool(drift) { ["", "1.5", "2", "x"][random.random_range(0..4)] } else { "2" };
+                text.extend((!random.random_bool(drift / 2.0)).then(|| format!(";k{k},{},{v}", k % 7)));
+            }
+            text
+        });
+        let desk = Desk::with(&[("a.csv", &a), ("b.csv", &b)]);
+        if seed % 7 == 0 {
+            agrees_with_diff(&desk, &format!("a.csv b.csv {key}"), &format!("a.csv b.csv {key}"));
+        }
+        remotely(&desk, key);
+    }
 }
 
 #[test]

@@ -142,7 +142,7 @@ impl ParquetSide {
         let file = self.file.open(&self.wanted_ranges(piece.group, columns, selection.as_ref()))?;
         let wanted_rows = selection.as_ref().map_or(piece.rows.len(), RowSelection::row_count);
         let pages = GroupPages { file, metadata: &self.metadata, group: piece.group, wanted_rows };
-        let batch_rows = (BATCH_BYTES / row_bytes).clamp(1, self.batch_rows);
+        let batch_rows = (BATCH_BYTES / row_bytes).min(wanted_rows).clamp(1, self.batch_rows);
         Ok(ParquetRecordBatchReader::try_new_with_row_groups(&levels, &pages, batch_rows, selection)?)
     }
 

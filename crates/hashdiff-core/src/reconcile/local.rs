@@ -111,12 +111,15 @@ impl Local {
         self.source.check_unchanged().and(outcome)
     }
 
+    /// The rows that a plan compares, in its columns.
+    pub fn side(&self, plan: &Plan) -> Result<SideRef> {
+        let side = bind(self.source.clone(), plan.terms.schema.clone(), &plan.from)?;
+        let Some(condition) = &plan.terms.condition else { return Ok(side) };
+        Ok(Arc::new(Selected::new(side.clone(), self.if_unchanged(self.host.select(condition, &side))?)))
+    }
+
     fn hash(&self, plan: &Plan) -> Result<Prepared> {
-        let (comparison, resources) = (plan.terms.comparison(), &self.resources);
-        let mut side = bind(self.source.clone(), plan.terms.schema.clone(), &plan.from)?;
-        if let Some(condition) = &plan.terms.condition {
-            side = Arc::new(Selected::new(side.clone(), self.host.select(condition, &side)?));
-        }
+        let (side, comparison, resources) = (self.side(plan)?, plan.terms.comparison(), &self.resources);
         if !comparison.key.is_empty() {
             check_unique(&side, &comparison, resources)?;
         }
@@ -146,6 +149,10 @@ impl Site for Local {
 
     fn fit(&self, column: usize, to: &DataType) -> Result<()> {
         check_fit((&self.source, column), to, &self.resources)
+    }
+
+    fn as_local(&self) -> Option<&Local> {
+        Some(self)
     }
 
     fn prepare(&self, plan: &Plan) -> Result<Sum> {

@@ -93,6 +93,13 @@ pub fn narrow(
         return Err(Error::new(ErrorKind::InvalidOption, "--exact needs the values, which a digest does not have")
             .with_hint("leave --exact out, or name the source itself"));
     }
+    let compare = Box::new(CompareOptions { exact: options.compare.exact, ..plans[0].terms.options() });
+    // With no link to spare, a diff is the shorter way.
+    if let Some((a, b)) = sites[0].as_local().zip(sites[1].as_local()) {
+        let sides = [a.side(&plans[0])?, b.side(&plans[1])?];
+        let rows = sides.each_ref().map(|side| side.rows());
+        return Ok(Narrowed { remainder: Remainder::Rows(sides, compare), rows, bytes_transferred: 0, note: None });
+    }
     let servers: Vec<_> = sites.iter().zip(&plans).filter(|(site, _)| site.outline().is_server).collect();
     let mut note = None;
     if !servers.is_empty() && !has_digest && !options.compare.exact {
@@ -111,8 +118,7 @@ pub fn narrow(
     } else {
         let suspects = if options.compare.exact { Buckets::all() } else { descend(&sites, totals, plans[0].scheme)? };
         let fetched = both(|at| fetch(sites[at].as_ref(), &plans[at], &suspects, resources))?;
-        let exact = options.compare.exact;
-        Remainder::Rows(fetched, Box::new(CompareOptions { exact, ..plans[0].terms.options() }))
+        Remainder::Rows(fetched, compare)
     };
     Ok(Narrowed { remainder, rows, bytes_transferred: sites.iter().map(|site| site.bytes()).sum(), note })
 }

@@ -82,6 +82,11 @@ pub(super) trait Site: Send + Sync {
         Ok(None)
     }
 
+    /// The site, if it is this process that reads its rows.
+    fn as_local(&self) -> Option<&Local> {
+        None
+    }
+
     /// Hashes every row and refuses repeated keys. The calls below follow this plan.
     fn prepare(&self, plan: &Plan) -> Result<Sum>;
 

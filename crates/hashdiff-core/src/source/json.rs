@@ -20,11 +20,14 @@ pub(super) fn read(mut chunks: Chunks, origin: &Origin, collector: &Collector) -
 
 fn batch(chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {
     let (mut objects, mut lines, mut found, mut rest) = (Objects::rows(), Lines::default(), Vec::new(), chunk.text);
+    let mut cells = Vec::new();
     while !rest.is_empty() {
         let text;
         (text, rest) = rest.split_at(after_lines(rest.as_bytes(), 1));
         let text = text.trim_ascii();
-        match members(text, &mut found) {
+        let is_flat = objects.push_flat(text, &mut cells, &collector.options.null);
+        match if is_flat { Ok(()) } else { members(text, &mut found) } {
+            Ok(()) if is_flat => lines.push(chunk.line),
             Ok(()) => {
                 objects.push(&found, &collector.options.null)?;
                 lines.push(chunk.line);

@@ -61,7 +61,7 @@ impl File {
     /// Opens it for reading. An object store fetches `wanted` now, in few requests; a disk reads on demand.
     pub fn open(&self, wanted: &[Range<u64>]) -> Result<FileReader> {
         let local = match self.location.url().scheme() {
-            "file" => match block_on(self.get(GetOptions::default()))?.payload {
+            "file" => match self.location.look(self.get(GetOptions::default()))?.payload {
                 GetResultPayload::File(file, _) => Some(file),
                 GetResultPayload::Stream(_) => None,
             },
@@ -77,7 +77,7 @@ impl File {
     /// Fails if the file is no longer the one that was found.
     pub fn check_unchanged(&self) -> Result<()> {
         if self.meta.e_tag.is_some() {
-            block_on(self.get(GetOptions { head: true, ..Default::default() }))?;
+            self.location.look(self.get(GetOptions { head: true, ..Default::default() }))?;
         }
         Ok(())
     }

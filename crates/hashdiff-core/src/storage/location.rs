@@ -97,12 +97,22 @@ impl Location {
         &self.url
     }
 
+    /// Waits for a request that only finds or opens a file. Outside a runtime, a disk's store answers on this
+    /// thread, in a fraction of the time.
+    pub(super) fn look<T, E: Into<Error>>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T> {
+        if self.url.scheme() == "file" {
+            futures::executor::block_on(request).map_err(Into::into)
+        } else {
+            block_on(request)
+        }
+    }
+
     /// The file that is here now, if there is one.
     pub fn file(&self) -> Result<Option<File>> {
         if self.path.as_ref().is_empty() {
             return Ok(None);
         }
-        match block_on(self.store.head(&self.path)) {
+        match self.look(self.store.head(&self.path)) {
             Ok(meta) => Ok(Some(File::new(self.clone(), meta))),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
             Err(error) => Err(error.context(self)),

@@ -1,5 +1,6 @@
 //! Cells that were written as text: which type loses nothing of them, and their values under a type.
 
+mod flat;
 mod nested;
 mod number;
 mod parse;

@@ -12,6 +12,7 @@ use hashdiff_checksum::fold_name;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::flat;
 use super::parse::{Reading, Refusal};
 use super::profile::{Moments, Profile};
 use crate::side::conform;
@@ -61,7 +62,7 @@ pub fn unquote(value: &RawValue) -> Result<Cow<'_, str>> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub enum Kind {
     String,
     Number,
     Boolean,
@@ -90,13 +91,17 @@ impl Values {
             Some(b'{') => Kind::Object,
             _ => Kind::Number,
         };
-        if value.get() == "null" || nulls.iter().any(|null| *null == text) {
-            self.text.append_null();
-        } else {
-            self.kind = Some(if self.kind.is_none_or(|seen| seen == kind) { kind } else { Kind::Mixed });
-            self.text.append_value(text);
-        }
+        self.push_cell((value.get() != "null").then_some((kind, &text)), nulls);
         Ok(())
+    }
+
+    #[inline]
+    fn push_cell(&mut self, cell: Option<(Kind, &str)>, nulls: &[String]) {
+        let Some((kind, text)) = cell.filter(|(_, text)| nulls.iter().all(|null| null != text)) else {
+            return self.text.append_null();
+        };
+        self.kind = Some(if self.kind.is_none_or(|seen| seen == kind) { kind } else { Kind::Mixed });
+        self.text.append_value(text);
     }
 
     fn pad_to(&mut self, rows: usize) {
@@ -138,6 +143,8 @@ impl Values {
 #[derive(Default)]
 pub struct Objects {
     columns: Vec<(String, Values)>,
+    /// Each column's name as JSON spells it.
+    labels: Vec<String>,
     by_name: HashMap<String, usize>,
     folds_names: bool,
     rows: usize,
@@ -160,6 +167,7 @@ impl Objects {
             if column == self.columns.len() {
                 limits::check_columns(column + 1)?;
                 self.by_name.insert(bound().into_owned(), column);
+                self.labels.push(serde_json::to_string(&name)?);
                 self.columns.push((name.to_string(), Values::new()));
             }
             let values = &mut self.columns[column].1;
@@ -171,6 +179,20 @@ impl Objects {
         }
         self.rows += 1;
         Ok(())
+    }
+
+    /// Adds a row if it is of the common, flat kind, and says whether it was. `cells` is scratch space.
+    pub fn push_flat<'a>(&mut self, object: &'a str, cells: &mut Vec<flat::Cell<'a>>, nulls: &[String]) -> bool {
+        if flat::cells(object, &self.labels, cells).is_none() {
+            return false;
+        }
+        for &(column, cell) in &*cells {
+            let values = &mut self.columns[column].1;
+            values.pad_to(self.rows);
+            values.push_cell(cell, nulls);
+        }
+        self.rows += 1;
+        true
     }
 
     /// The columns, in the order in which they first appeared.
