@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--factors", type=int, nargs="+", default=[32, 1024], help="reladiff's bisection factors")
     arguments = parser.parse_args()
     url = os.environ["HASHDIFF_TEST_POSTGRES"]
-    tools = [partial(hashdiff, arguments.bin)]
+    tools = [partial(hashdiff, arguments.bin.resolve())]
     tools += [partial(reladiff, arguments.reladiff, arguments.threads, factor) for factor in arguments.factors]
     ratios = []
     create(url, "bench_a", arguments.rows, 0)
