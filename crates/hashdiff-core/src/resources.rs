@@ -25,8 +25,8 @@ impl FromStr for ByteSize {
         let power = ["", "k", "m", "g", "t"]
             .iter()
             .position(|prefix| unit.strip_prefix(prefix).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
-        match (number.trim().parse::<f64>(), power) {
-            (Ok(number), Some(power)) if number > 0.0 => Ok(Self((number * 1024_f64.powi(power as i32)) as usize)),
+        match number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power as i32)) {
+            Some(bytes @ 1.0..) => Ok(Self(bytes as usize)),
             _ => Err(format!("'{text}' is not a size such as 512MiB or 2GiB")),
         }
     }

@@ -6,6 +6,8 @@ use arrow::datatypes::DataType;
 use clap::Args;
 use hashdiff_checksum::Algorithm;
 
+use crate::types::{check_declared, parse_type};
+
 /// Column names, separated by commas. A name that holds a comma goes in double quotes.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Names(pub Vec<String>);
@@ -66,7 +68,8 @@ fn name_assignment(text: &str) -> Result<Assignment<String>, String> {
 }
 
 fn type_assignment(text: &str) -> Result<Assignment<DataType>, String> {
-    assignment(text, |name| crate::types::parse_type(name).map_err(|error| error.to_string()))
+    let parse = |name: &str| parse_type(name).and_then(|data_type| check_declared(&data_type).map(|()| data_type));
+    assignment(text, |name| parse(name).map_err(|error| error.to_string()))
 }
 
 fn places_assignment(text: &str) -> Result<Assignment<Option<u8>>, String> {

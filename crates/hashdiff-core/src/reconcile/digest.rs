@@ -124,6 +124,7 @@ impl Digest {
         let frame = wire::read(&mut rest, MAX_BYTES)?.filter(|_| rest.is_empty());
         let (Heading { terms, inferred }, body) =
             wire::unpack(&frame.ok_or_else(|| malformed("its length is wrong"))?, MAX_BYTES)?;
+        terms.check()?;
         let outline = Outline { inferred, made_under: Some(terms.clone()), ..Outline::new(name, &terms.schema) };
         Ok(Self { outline, terms, sums: sums::decode(&body, LEVEL)? })
     }

@@ -44,8 +44,14 @@ pub(super) struct Terms {
 }
 
 impl Terms {
+    /// Refuses what no site would send.
+    pub fn check(&self) -> Result<()> {
+        let is_sound = self.roles.len() == self.schema.fields().len();
+        if is_sound { Ok(()) } else { Err(wire::malformed("the roles do not fit the columns")) }
+    }
+
     fn columns(&self, role: Role) -> Vec<usize> {
-        let columns = self.roles.iter().take(self.schema.fields().len()).enumerate();
+        let columns = self.roles.iter().enumerate();
         columns.filter(|(_, own)| **own == role).map(|(column, _)| column).collect()
     }
 
@@ -121,6 +127,7 @@ impl Plan {
         let (mut compare, outlines) = (options.compare.clone(), sites.map(|site| site.outline()));
         let mut condition = options.condition.as_deref().map(|sql| host.canonical(sql)).transpose()?;
         for terms in outlines.iter().filter_map(|outline| outline.made_under.as_ref()) {
+            terms.check()?;
             terms.complete(&mut compare);
             condition = condition.or_else(|| terms.condition.clone());
             // A digest's columns have their new names, and lack the excluded ones.
@@ -148,6 +155,14 @@ impl Plan {
             from: present.iter().map(|&column| origin(&definition, column, &outline.schema)).collect(),
             scheme: Scheme::Native,
         }))
+    }
+
+    /// Refuses what no client would send to `site`.
+    pub fn check(&self, site: &SiteRef) -> Result<&Self> {
+        self.terms.check()?;
+        let is_sound = self.from.len() == self.terms.roles.len()
+            && self.from.iter().flatten().all(|&from| from < site.outline().schema.fields().len());
+        if is_sound { Ok(self) } else { Err(wire::malformed("the plan does not fit the source")) }
     }
 
     /// The columns that are hashed, and those that choose a row's bucket, each in the order of their names.

@@ -89,8 +89,8 @@ fn answer(
             site.fit(column, to.ok_or_else(|| malformed("there is no such column"))?.data_type())?;
             Reply::Done
         }
-        Request::Obstacle(plan) => Reply::Obstacle(site?.obstacle(&plan)?),
-        Request::Prepare(plan) => Reply::Total(site?.prepare(&plan)?),
+        Request::Obstacle(plan) => Reply::Obstacle(site.and_then(|site| site.obstacle(plan.check(&site)?))?),
+        Request::Prepare(plan) => Reply::Total(site.and_then(|site| site.prepare(plan.check(&site)?))?),
         Request::Sums(within, level) => {
             within.check()?;
             if !(within.level..=FINEST).contains(&level) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::local::Local;
@@ -14,7 +14,6 @@ use super::{SiteOptions, digest, postgres, remote, wire};
 use crate::definition::Conventions;
 use crate::side::{Parts, Scan, Side, SideRef};
 use crate::source::{self, ReadOptions};
-use crate::types::plain;
 use crate::{Error, ErrorKind, Resources, Result};
 
 /// A column's SQL and type on a server, by its name, if a condition means the same for it there.
@@ -58,8 +57,7 @@ pub(super) struct Outline {
 
 impl Outline {
     pub fn new(name: &str, schema: &Schema) -> Self {
-        let fields = schema.fields().iter().map(|field| Field::new(field.name(), plain(field.data_type()), true));
-        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let schema = wire::plain_schema(schema);
         Self {
             name: name.into(),
             schema,
@@ -103,7 +101,7 @@ pub(super) trait Site: Send + Sync {
 }
 
 pub(super) fn unprepared() -> Error {
-    Error::new(ErrorKind::Internal, "a site needs exactly one plan before it is asked for rows")
+    wire::malformed("a site needs exactly one plan before it is asked for rows")
 }
 
 pub(super) fn open(

@@ -6,12 +6,14 @@
 use std::io::{Read, Write};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::ipc::MessageHeader;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::types::plain;
 use crate::{Error, ErrorKind, Result, catch_panic};
 
 /// The most that a frame of the link holds, before or after compression.
@@ -67,8 +69,30 @@ pub(super) fn encode_batch(batch: &RecordBatch) -> Result<Vec<u8>> {
 }
 
 pub(super) fn decode_batch(bytes: Vec<u8>) -> Result<RecordBatch> {
+    if !is_uncompressed(&bytes).unwrap_or(false) {
+        return Err(malformed("a batch of rows is cut off or compressed"));
+    }
     let decoded = catch_panic(|| Ok(StreamDecoder::new().decode(&mut bytes.into())?));
     decoded.map_err(malformed)?.ok_or_else(|| malformed("a batch of rows is cut off"))
+}
+
+/// Arrow would set aside whatever length a compressed buffer claims.
+fn is_uncompressed(mut stream: &[u8]) -> Option<bool> {
+    loop {
+        let (length, rest) = stream.strip_prefix(&[0xff; 4])?.split_first_chunk()?;
+        let (message, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+        let message = arrow::ipc::root_as_message(message).ok()?;
+        match message.header_type() {
+            MessageHeader::Schema => stream = rest.get(usize::try_from(message.bodyLength()).ok()?..)?,
+            _ => return Some(message.header_as_record_batch()?.compression().is_none()),
+        }
+    }
+}
+
+/// The columns of `schema` in the types that sites use.
+pub(super) fn plain_schema(schema: &Schema) -> SchemaRef {
+    let fields = schema.fields().iter().map(|field| Field::new(field.name(), plain(field.data_type()), true));
+    Schema::new(fields.collect::<Vec<_>>()).into()
 }
 
 /// A schema in JSON: the hexadecimal digits of its Arrow IPC flatbuffer.
@@ -77,7 +101,9 @@ pub(super) mod schema {
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use super::{SchemaRef, catch_panic, malformed};
+    use super::{SchemaRef, catch_panic, malformed, plain_schema};
+    use crate::source::check_schema;
+    use crate::types::check_declared;
 
     pub fn serialize<S: Serializer>(schema: &SchemaRef, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&hex::encode(IpcSchemaEncoder::new().schema_to_fb(schema).finished_data()))
@@ -85,7 +111,11 @@ pub(super) mod schema {
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SchemaRef, D::Error> {
         let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        let parse = || Ok(fb_to_schema(arrow::ipc::root_as_schema(&bytes).map_err(malformed)?).into());
+        let parse = || {
+            let schema = plain_schema(&fb_to_schema(arrow::ipc::root_as_schema(&bytes).map_err(malformed)?));
+            schema.fields().iter().try_for_each(|field| check_declared(field.data_type()))?;
+            check_schema(&schema).map(|()| schema)
+        };
         catch_panic(parse).map_err(D::Error::custom)
     }
 }

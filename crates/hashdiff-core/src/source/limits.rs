@@ -29,7 +29,7 @@ pub(super) fn check_nesting(depth: usize) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_schema(schema: &Schema) -> Result<()> {
+pub(crate) fn check_schema(schema: &Schema) -> Result<()> {
     check_columns(schema.fields().len())?;
     schema.fields().iter().try_for_each(|field| {
         check_nesting(depth(field.data_type())).map_err(|error| error.context(format!("column {}", field.name())))

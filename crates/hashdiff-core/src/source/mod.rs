@@ -23,6 +23,7 @@ use hashdiff_checksum::fold_name;
 
 pub use format::Format;
 pub(crate) use format::{Compression, Extension};
+pub(crate) use limits::check_schema;
 pub use limits::{MAX_COLUMNS, MAX_NESTING, MAX_ROW_BYTES};
 pub use listing::{check_spared, expand};
 pub use options::ReadOptions;

@@ -17,6 +17,7 @@ use arrow::datatypes::{DataType, Field, FieldRef};
 pub(crate) use agreement::{cast_hint, objection, united_type};
 pub use agreement::{check_fit, common_type};
 pub use convert::convert;
+pub(crate) use names::check_declared;
 pub use names::{parse_type, type_name};
 pub use nested::{Nested, members};
 pub(crate) use widening::stands_for;

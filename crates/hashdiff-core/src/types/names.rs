@@ -10,6 +10,11 @@ use crate::{Error, ErrorKind, Result};
 const UNIT_PLACES: [(TimeUnit, i32); 4] =
     [(TimeUnit::Second, 0), (TimeUnit::Millisecond, 3), (TimeUnit::Microsecond, 6), (TimeUnit::Nanosecond, 9)];
 
+/// Reading a type recurses at each bracket.
+const MAX_BRACKETS: usize = 200;
+/// The most bytes that a declared type may set aside for each cell, even a NULL.
+const MAX_FIXED_BYTES: u64 = 1 << 20;
+
 /// The types that take no arguments, each with the name that messages use and then its others.
 const NAMES: [(DataType, &[&str]); 17] = [
     (DataType::Null, &["null"]),
@@ -34,8 +39,11 @@ const NAMES: [(DataType, &[&str]); 17] = [
 /// Reads a type's SQL name, such as `decimal(12,2)`, or Arrow's, such as `List(Int64)`. The result is [`plain`].
 pub fn parse_type(text: &str) -> Result<DataType> {
     let text = text.trim();
+    if text.matches(['(', '[']).count() > MAX_BRACKETS {
+        return Err(Error::new(ErrorKind::InvalidOption, format!("a type has more than {MAX_BRACKETS} brackets")));
+    }
     let parsed = parse_sql(&text.to_lowercase()).or_else(|| text.parse().ok());
-    parsed.map(|data_type| plain(&data_type)).filter(is_valid).ok_or_else(|| {
+    parsed.map(|data_type| plain(&data_type)).filter(|it| is_valid(it) && has_known_zones(it)).ok_or_else(|| {
         Error::new(ErrorKind::InvalidOption, format!("'{text}' is not a type")).with_hint(
             "use text, boolean, int, bigint, double, decimal(P,S), date, time, timestamp, timestamptz or binary",
         )
@@ -85,13 +93,37 @@ fn is_valid(data_type: &DataType) -> bool {
         &Decimal256(p, s) => validate_decimal_precision_and_scale::<Decimal256Type>(p, s).is_ok(),
         Time32(unit) => *unit <= TimeUnit::Millisecond,
         Time64(unit) => *unit >= TimeUnit::Microsecond,
-        Timestamp(_, Some(zone)) => zone.parse::<arrow::array::timezone::Tz>().is_ok(),
         FixedSizeBinary(size) | FixedSizeList(_, size) => *size >= 0,
         Map(..) => members(data_type).len() == 2,
         Union(fields, _) => !fields.is_empty(),
         _ => true,
     };
     own && members(data_type).iter().all(|member| is_valid(member.data_type()))
+}
+
+fn has_known_zones(data_type: &DataType) -> bool {
+    match data_type {
+        DataType::Timestamp(_, Some(zone)) => zone.parse::<arrow::array::timezone::Tz>().is_ok(),
+        _ => members(data_type).iter().all(|member| has_known_zones(member.data_type())),
+    }
+}
+
+/// Refuses a [`plain`] type that an option or another process names, if no column of it could be made.
+pub(crate) fn check_declared(data_type: &DataType) -> Result<()> {
+    fn fixed_bytes(data_type: &DataType) -> u64 {
+        let inner = members(data_type).iter().map(|it| fixed_bytes(it.data_type())).fold(0, u64::saturating_add);
+        match *data_type {
+            DataType::FixedSizeBinary(size) => size as u64,
+            DataType::FixedSizeList(_, size) => inner.max(1).saturating_mul(size.max(1) as u64),
+            _ => data_type.primitive_width().map_or(inner, |width| width as u64),
+        }
+    }
+    let problem = match () {
+        () if !is_valid(data_type) => "is not a valid type",
+        () if fixed_bytes(data_type) > MAX_FIXED_BYTES => "has a fixed size of more than 1 MiB",
+        () => return Ok(()),
+    };
+    Err(Error::new(ErrorKind::Limit, format!("{data_type} {problem}")))
 }
 
 /// What messages call a type, whatever its layout.

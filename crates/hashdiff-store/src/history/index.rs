@@ -4,6 +4,8 @@
 //! XXH3-64 of the rest (8 bytes) | zstd( JSON header | newline | a bit for each stored row )
 //! ```
 
+use std::io::Read;
+
 use arrow::buffer::{BooleanBuffer, Buffer};
 use hashdiff_core::Result;
 use hashdiff_core::diff::KnownPart;
@@ -14,6 +16,8 @@ use super::{History, Liveness};
 use crate::table::PRIVATE;
 
 const COMPRESSION_LEVEL: i32 = 1;
+/// Room for over a hundred thousand known parts.
+const MAX_HEADER_BYTES: usize = 16 << 20;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -31,10 +35,11 @@ fn hash_files(history: &History) -> u64 {
 pub(super) fn read(history: &History) -> Option<Liveness> {
     let bytes = history.location().child(history.table.state.index.as_ref()?).read().ok()?;
     let (hash, compressed) = bytes.split_first_chunk()?;
-    let body = (u64::from_le_bytes(*hash) == xxh3_64(compressed)).then(|| zstd::decode_all(compressed))?.ok()?;
+    let (rows, mut body) = (history.table.data.spans().total_rows() as usize, Vec::new());
+    let decoder = (u64::from_le_bytes(*hash) == xxh3_64(compressed)).then(|| zstd::Decoder::new(compressed))?.ok()?;
+    decoder.take((MAX_HEADER_BYTES + rows / 8) as u64).read_to_end(&mut body).ok()?;
     let (header, bits) = body.split_at(body.iter().position(|&byte| byte == b'\n')? + 1);
     let header: Header = serde_json::from_slice(header).ok()?;
-    let rows = history.table.data.spans().total_rows() as usize;
     (header.files == hash_files(history) && bits.len() == rows.div_ceil(8))
         .then(|| Liveness { rows: BooleanBuffer::new(Buffer::from(bits), 0, rows), known_parts: header.known_parts })
 }

@@ -96,10 +96,19 @@ fn an_index_that_marks_the_wrong_rows_is_a_finding() {
 
 #[test]
 fn a_lost_or_damaged_index_costs_no_data() {
-    for bytes in [None, Some(&b""[..]), Some(b"not what was written here")] {
+    let swollen = |index: &[u8]| {
+        let body = [vec![b' '; 17 << 20], zstd::decode_all(&index[8..]).unwrap()].concat();
+        let compressed = zstd::bulk::compress(&body, 1).unwrap();
+        Some([&xxhash_rust::xxh3::xxh3_64(&compressed).to_le_bytes()[..], &compressed].concat())
+    };
+    for damage in
+        [|_: &[u8]| None, |_: &[u8]| Some(Vec::new()), |_: &[u8]| Some(b"not what was written here".into()), swollen]
+    {
         let warehouse = loaded();
         let path = warehouse.newest("index-");
-        bytes.map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes)).unwrap();
+        damage(&fs::read(&path).unwrap())
+            .map_or_else(|| fs::remove_file(&path), |bytes| fs::write(&path, bytes))
+            .unwrap();
         let found = warehouse.history().verify().unwrap();
         assert_eq!((found.is_sound(), found.notes.len()), (true, 1));
         warehouse.shows(3, "1|c").loads("id,v;1,c;2,b", "@4", "loaded 1 0 0");
