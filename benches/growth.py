@@ -8,7 +8,7 @@ rows  diff, load and integrate at each scale, with and without the limit; then a
 year  a snapshot a day, of which the last days are taken in turn with day 2 of a copy
 s3    the requests that each job makes, counted by a relay in front of the test server
 
-A scale of 1 is 5M rows. At 10, shuffled needs about 45 GB of disk. Bytes read are counted on Linux only.
+A scale of 1 is 5M rows. At 10, shuffled needs about 40 GB of disk. Bytes read are counted on Linux only.
 No peak reads below that of this script, which its children inherit.
 """
 
@@ -41,6 +41,7 @@ Step = tuple[str, Command, Callable[[str], bool]]
 class Cost:
     seconds: float
     cpu: float
+    user_cpu: float
     peak_mib: float
     read_mb: float
 
@@ -59,7 +60,7 @@ def measure(binary: Path, step: Step, *options: object) -> Cost:
     seconds = time.perf_counter() - started
     if status or not is_right(printed):
         sys.exit(f"{name} failed or is wrong: {' '.join(map(str, command))}\n{printed}")
-    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, read / 1e6)
+    return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_utime, usage.ru_maxrss / 1024, read / 1e6)
 
 
 def counts(**expected: int) -> Callable[[str], bool]:
@@ -196,19 +197,20 @@ def measure_year(options: argparse.Namespace) -> None:
             if number == 0:
                 shutil.copytree(root / "old", root / "first")
             if is_measured:
-                shutil.rmtree(root / "young", ignore_errors=True)
                 shutil.copytree(root / "first", root / "young", copy_function=os.link)
                 young.append(run_day(root / "day1.parquet", root / "young", 1, True))
                 old.append(costs)
+                # Not just before a step, which would find the freed memory faster to touch than fresh.
+                shutil.rmtree(root / "young")
         print(f"{rows:,} rows: day 2, and the last {len(old)} of {options.days} days")
         for job in old[0]:
-            for unit in ("seconds", "cpu"):
+            for unit in ("seconds", "cpu", "user_cpu"):
                 before, after = ([getattr(costs[job], unit) for costs in days] for days in (young, old))
                 cells = (
                     f"{average.__name__} {average(before):.3f} {average(after):.3f} ({average(after) / average(before):.2f})"
                     for average in (statistics.median, statistics.mean)
                 )
-                print(f"  {job:10}{unit:8}{'  '.join(cells)}  most {max(after):.3f}")
+                print(f"  {job:10}{unit:10}{'  '.join(cells)}  most {max(after):.3f}")
 
 
 def measure_s3(options: argparse.Namespace) -> None:
