@@ -3,6 +3,7 @@
 
 mod diffs;
 mod functions;
+mod golden;
 mod reconcile;
 mod sessions;
 mod slt;

@@ -30,11 +30,12 @@ impl AsyncDB for Session {
     async fn shutdown(&mut self) {}
 }
 
-async fn run(name: &str) {
-    let session = || async {
-        let config = SessionConfig::new().with_target_partitions(3).with_batch_size(100);
-        Ok(Session { ctx: SessionContext::new_with_config(config), folder: tempfile::tempdir()? })
-    };
+pub fn session() -> SessionContext {
+    SessionContext::new_with_config(SessionConfig::new().with_target_partitions(3).with_batch_size(100))
+}
+
+pub async fn run(name: &str, ctx: &SessionContext) {
+    let session = || async { Ok(Session { ctx: ctx.clone(), folder: tempfile::tempdir()? }) };
     let (mut runner, mut failures) = (Runner::new(session), Vec::new());
     for record in sqllogictest::parse_file(format!("{}/tests/slt/{name}.slt", env!("CARGO_MANIFEST_DIR"))).unwrap() {
         failures.extend(runner.run_async(record).await.err().map(|failure| failure.display(false).to_string()));
@@ -46,7 +47,7 @@ macro_rules! files {
     ($($name:ident),*) => {$(
         #[tokio::test(flavor = "multi_thread")]
         async fn $name() {
-            run(stringify!($name)).await;
+            run(stringify!($name), &session()).await;
         }
     )*};
 }
