@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use hashdiff::{Progress, Unit};
-use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::console::{note, number};
 use crate::text::harmless;
@@ -25,9 +25,12 @@ fn new_bar(progress: Progress<'_>, stage: &str) -> ProgressBar {
         (Unit::Bytes, false) => "{msg} {bytes}, {bytes_per_sec}",
     };
     let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar =
-        ProgressBar::new(progress.total).with_style(style).with_message(stage.to_owned()).with_position(progress.done);
+    let bar = ProgressBar::with_draw_target(Some(progress.total), ProgressDrawTarget::hidden());
+    let bar = bar.with_style(style).with_message(stage.to_owned()).with_position(progress.done);
+    // What was done before the bar appears must not count towards its rate.
+    bar.tick();
     bar.reset_eta();
+    bar.set_draw_target(ProgressDrawTarget::stderr());
     bar
 }
 
