@@ -27,8 +27,6 @@ impl Page {
     pub fn all() -> Vec<Self> {
         let manual = root().join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path());
         let others = ["README.md", "CHANGELOG.md", "examples/warehouse/README.md"].map(|path| root().join(path));
-        let theirs = ["performance.md", "cluster.md", "table-format.md", "reconcile.md", "production.md"];
-        let manual = manual.filter(|path| !theirs.iter().any(|name| path.ends_with(name)));
         manual.chain(others).filter(|path| path.extension().is_some_and(|own| own == "md")).map(Self::read).collect()
     }
 
