@@ -10,8 +10,11 @@ use super::sample;
 const FILE_BYTES: usize = 128 << 10;
 
 pub fn seeds() -> Vec<Vec<u8>> {
-    let two_buckets = [20, 0, 10, 20].into_iter().chain(0..20);
-    vec![two_buckets.flat_map(u32::to_le_bytes).collect(), 20_000_u32.to_le_bytes().into()]
+    let of = |rows: u32| {
+        let tags: Vec<u32> = (0..rows).map(|row| row * ((1 << TAG_BITS) / rows)).collect();
+        [&rows.to_le_bytes()[..], &KeyIndex::build(&tags)].concat()
+    };
+    vec![of(20), of(15_000)]
 }
 
 pub fn search(input: &[u8]) -> Result<()> {

@@ -2,7 +2,7 @@
 //! where other readers do not look.
 //!
 //! ```text
-//! directory: where each bucket's entries start, and where the last ends | entries: the rest of a tag, and a row
+//! directory: each bucket's start and check, then where the last ends | entries: the rest of a tag, and a row
 //! ```
 //!
 //! All are 32 bits, little-endian. A tag's leading bits are its bucket.
@@ -11,6 +11,7 @@ use std::ops::Range;
 
 use arrow::buffer::BooleanBuffer;
 use bytes::Bytes;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::side::bitmap;
 use crate::storage::File;
@@ -46,7 +47,7 @@ impl Shape {
     }
 
     fn directory_words(self) -> usize {
-        (1 << (self.row_bits + TAG_BITS - u32::BITS)) + 1
+        (2 << (self.row_bits + TAG_BITS - u32::BITS)) + 1
     }
 
     fn bucket(self, tag: u32) -> usize {
@@ -62,35 +63,44 @@ impl Shape {
     }
 }
 
-/// The index of rows with these tags.
-pub(super) fn build(tags: &[u32]) -> Vec<u8> {
-    let shape = Shape::of(tags.len() as u64);
-    let mut next = vec![0_u32; shape.directory_words()];
-    tags.iter().for_each(|&tag| next[shape.bucket(tag)] += 1);
-    next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    let mut words = vec![[0; WORD as usize]; next.len() + tags.len()];
-    let (directory, entries) = words.split_at_mut(next.len());
-    directory.iter_mut().zip(&next).for_each(|(word, start)| *word = start.to_le_bytes());
-    for (&tag, row) in tags.iter().zip(0..) {
-        let place = &mut next[shape.bucket(tag)];
-        entries[*place as usize] = shape.entry(tag, row).to_le_bytes();
-        *place += 1;
-    }
-    words.into_flattened()
+/// A lookup reads only a few buckets, so each is checked by itself.
+fn check(bucket: usize, entries: &[[u8; WORD as usize]]) -> u32 {
+    xxh3_64_with_seed(entries.as_flattened(), bucket as u64) as u32
 }
 
 /// Stretches of an index that have been read, each with the number of its first word.
 struct Held(Vec<(u64, Bytes)>);
 
 impl Held {
-    fn words(&self, span: &Range<u64>) -> impl Iterator<Item = u32> {
+    fn words(&self, span: &Range<u64>) -> &[[u8; WORD as usize]] {
         let (first, bytes) = &self.0[self.0.partition_point(|(first, _)| *first <= span.start) - 1];
-        let words = &bytes.as_chunks().0[(span.start - first) as usize..(span.end - first) as usize];
-        words.iter().map(|word| u32::from_le_bytes(*word))
+        &bytes.as_chunks().0[(span.start - first) as usize..(span.end - first) as usize]
     }
 }
 
 impl KeyIndex<'_> {
+    /// The bytes of the index of rows with these tags.
+    pub fn build(tags: &[u32]) -> Vec<u8> {
+        let shape = Shape::of(tags.len() as u64);
+        let mut next = vec![0_u32; shape.directory_words() / 2];
+        tags.iter().for_each(|&tag| next[shape.bucket(tag)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let mut words = vec![[0; WORD as usize]; shape.directory_words() + tags.len()];
+        let (directory, entries) = words.split_at_mut(shape.directory_words());
+        for (&tag, row) in tags.iter().zip(0..) {
+            let place = &mut next[shape.bucket(tag)];
+            entries[*place as usize] = shape.entry(tag, row).to_le_bytes();
+            *place += 1;
+        }
+        let mut start = 0;
+        for (bucket, end) in next.into_iter().enumerate() {
+            directory[bucket * 2 + 1] = check(bucket, &entries[start..end as usize]).to_le_bytes();
+            directory[bucket * 2 + 2] = end.to_le_bytes();
+            start = end as usize;
+        }
+        words.into_flattened()
+    }
+
     /// A bit for each row: whether its tag is one of the ascending `tags`.
     pub fn find(&self, tags: &[u32]) -> Result<BooleanBuffer> {
         let shape = Shape::of(self.rows);
@@ -99,24 +109,28 @@ impl KeyIndex<'_> {
         let whole = is_small.then(|| self.read(std::slice::from_ref(&(0..self.words())))).transpose()?;
         let read = |spans: &[Range<u64>]| whole.as_ref().map_or_else(|| self.read(spans), |it| Ok(Held(it.0.clone())));
 
-        let bounds: Vec<_> = groups().map(|group| shape.bucket(group[0]) as u64).map(|at| at..at + 2).collect();
-        let (directory, mut buckets, mut reached) = (read(&bounds)?, Vec::with_capacity(bounds.len()), 0);
+        let bounds: Vec<_> = groups().map(|group| shape.bucket(group[0]) as u64).map(|at| at * 2..at * 2 + 3).collect();
+        let (directory, mut buckets, mut checks, mut reached) = (read(&bounds)?, Vec::new(), Vec::new(), 0);
         for span in &bounds {
-            let mut places = directory.words(span).map(|place| shape.directory_words() as u64 + u64::from(place));
-            match places.next().zip(places.next()) {
-                Some((start, end)) if [reached, start, end, self.words()].is_sorted() => {
-                    buckets.push(start..end);
-                    reached = end;
-                }
-                _ => return Err(self.damaged()),
+            let word = |at: usize| u32::from_le_bytes(directory.words(span)[at]);
+            let [start, end] = [0, 2].map(|at| shape.directory_words() as u64 + u64::from(word(at)));
+            if ![reached, start, end, self.words()].is_sorted() {
+                return Err(self.damaged());
             }
+            buckets.push(start..end);
+            checks.push(word(1));
+            reached = end;
         }
 
-        let (entries, mut rows) = (read(&buckets)?, Vec::new());
-        for (group, bucket) in groups().zip(&buckets) {
+        let (held, mut rows) = (read(&buckets)?, Vec::new());
+        for ((group, bucket), expected) in groups().zip(&buckets).zip(checks) {
+            if check(shape.bucket(group[0]), held.words(bucket)) != expected {
+                return Err(self.damaged());
+            }
             let is_wanted =
                 |&entry: &u32| group.binary_search_by_key(&entry, |&tag| shape.entry(tag, shape.row(entry))).is_ok();
-            rows.extend(entries.words(bucket).filter(is_wanted).map(|entry| shape.row(entry)));
+            let entries = held.words(bucket).iter().map(|entry| u32::from_le_bytes(*entry));
+            rows.extend(entries.filter(is_wanted).map(|entry| shape.row(entry)));
         }
         if rows.iter().any(|&row| u64::from(row) >= self.rows) {
             return Err(self.damaged());
@@ -127,7 +141,7 @@ impl KeyIndex<'_> {
     /// Whether it is the index of rows with these tags.
     pub fn is_of(&self, tags: &[u32]) -> Result<bool> {
         let Held(whole) = self.read(std::slice::from_ref(&(0..self.words())))?;
-        Ok(whole[0].1 == build(tags))
+        Ok(whole[0].1 == Self::build(tags))
     }
 
     fn words(&self) -> u64 {
@@ -182,7 +196,7 @@ mod tests {
         for (rows, keys) in [(1, 1), (16, 16), (17, 3), (1000, 1), (4096, 4096), (40_000, 30_000)] {
             let mut tags: Vec<u32> = (0..rows).map(|row| tag(row % keys)).collect();
             (tags[0], tags[rows as usize / 2]) = (0, (1 << TAG_BITS) - 1);
-            let file = file_of(&build(&tags), &folder);
+            let file = file_of(&KeyIndex::build(&tags), &folder);
             let index = KeyIndex { file: &file, offset: 3, rows };
             assert!(index.is_of(&tags).unwrap());
             for count in [0, 1, 7, 3000] {
@@ -195,16 +209,16 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_index_is_an_error_or_at_least_unlike_its_tags() {
+    fn a_damaged_index_is_an_error() {
         let (folder, tags) = (tempfile::tempdir().unwrap(), Vec::from_iter((0..20).map(tag)));
         let wanted = Vec::from_iter(std::collections::BTreeSet::from_iter(tags.iter().copied()));
-        for place in 0..build(&tags).len() {
-            let mut bytes = build(&tags);
+        for place in 0..KeyIndex::build(&tags).len() {
+            let mut bytes = KeyIndex::build(&tags);
             bytes[place] ^= 0x9f;
             let file = file_of(&bytes, &folder);
             let index = KeyIndex { file: &file, offset: 3, rows: 20 };
             assert!(!index.is_of(&tags).unwrap());
-            assert!(index.find(&wanted).err().is_none_or(|error| error.kind() == ErrorKind::Corrupt));
+            assert_eq!(index.find(&wanted).unwrap_err().kind(), ErrorKind::Corrupt, "byte {place}");
             assert_eq!(KeyIndex { offset: 4, ..index }.find(&wanted).unwrap_err().kind(), ErrorKind::Corrupt);
         }
     }

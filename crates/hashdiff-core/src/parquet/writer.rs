@@ -13,7 +13,7 @@ use parquet::file::properties::{EnabledStatistics, WriterProperties, WriterPrope
 use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
 use parquet::schema::types::SchemaDescriptor;
 
-use super::key_index;
+use super::KeyIndex;
 use super::sampling::{SAMPLE_ROWS, Texture};
 use crate::side::{Rows, conform};
 use crate::storage::{Location, Upload, Uploaded};
@@ -51,7 +51,7 @@ pub struct WrittenFile {
     pub rows: u64,
     /// XXH3-64 of its bytes.
     pub hash: u64,
-    /// Where its [`KeyIndex`](super::KeyIndex) starts, if its rows came with tags.
+    /// Where its [`KeyIndex`] starts, if its rows came with tags.
     pub key_index: Option<u64>,
 }
 
@@ -330,7 +330,7 @@ impl OpenFile {
         let rows = writer.flushed_row_groups().iter().map(|group| group.num_rows() as u64).sum();
         let key_index = (rows > 0 && tags.len() as u64 == rows).then(|| writer.bytes_written() as u64);
         if key_index.is_some() {
-            writer.write_all(&key_index::build(&tags))?;
+            writer.write_all(&KeyIndex::build(&tags))?;
         }
         writer.finish()?;
         let location = writer.inner().location().clone();

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use hashdiff_core::Result;
 use hashdiff_core::parquet::{KeyIndex, ParquetWriter, RowGroup, WrittenFile};
 use hashdiff_core::side::{Parts, Rows, Selected, Side, SideRef, chain, joined};
+use hashdiff_core::{ErrorKind, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Tagger, Tags};
@@ -102,16 +102,22 @@ impl FileSet {
 
     /// A bit for each row: whether it is in one of the ascending `files` and has one of the tags.
     pub(crate) fn find(&self, files: &[usize], Tags(tags): &Tags) -> Result<BooleanBuffer> {
+        let read_keys = |file: usize| {
+            self.side_of(&[file])?.select(&self.tagger.columns, self.folder.resources(), |keys| {
+                Ok(self.tagger.each(&keys)?.iter().map(|tag| tags.binary_search(tag).is_ok()).collect())
+            })
+        };
         let find_in = |file: usize| match self.files[file] {
             FileRecord { rows, .. } if tags.is_empty() || files.binary_search(&file).is_err() => {
                 Ok(BooleanBuffer::new_unset(rows as usize))
             }
             FileRecord { rows, key_index: Some(offset), .. } => {
-                self.folder.read(&self.files[file], |file| KeyIndex { file: &file, offset, rows }.find(tags))
+                match self.folder.read(&self.files[file], |file| KeyIndex { file: &file, offset, rows }.find(tags)) {
+                    Err(error) if error.kind() == ErrorKind::Corrupt => read_keys(file),
+                    found => found,
+                }
             }
-            _ => self.side_of(&[file])?.select(&self.tagger.columns, self.folder.resources(), |keys| {
-                Ok(self.tagger.each(&keys)?.iter().map(|tag| tags.binary_search(tag).is_ok()).collect())
-            }),
+            _ => read_keys(file),
         };
         Ok(joined(&self.folder.resources().run(self.files.len(), find_in)?))
     }

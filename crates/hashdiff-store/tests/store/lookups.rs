@@ -95,13 +95,32 @@ fn requests_do_not_grow_with_the_pages_that_are_read() {
     }
 }
 
+/// The tags of the keys from 0.
+fn tags(count: i64) -> Vec<u32> {
+    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..count));
+    let checksums = RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).checksums(&[numbers], count as usize).unwrap();
+    checksums.iter().flatten().map(|checksum| u32::from_be_bytes(*checksum.first_chunk().unwrap()) >> 4).collect()
+}
+
+#[test]
+fn a_damaged_key_index_is_passed_over() {
+    let warehouse = Warehouse::new();
+    warehouse.loads("id,v;0,a;1,b", "@1", "loaded 2 0 0");
+    let index = hashdiff_core::parquet::KeyIndex::build(&tags(2));
+    let damage = |file: &hashdiff_core::storage::File| {
+        let mut bytes = file.location().read().unwrap().to_vec();
+        let start = bytes.windows(index.len()).position(|window| window == index)?;
+        bytes[start + index.len() - 1] ^= 1;
+        file.location().write(bytes).ok()
+    };
+    assert_eq!(warehouse.location.list().unwrap().iter().filter_map(damage).count(), 1);
+    warehouse.loads("id,v;1,c", "@2 --mode partial", "loaded 0 1 0");
+}
+
 #[test]
 fn keys_that_share_a_tag_stay_apart() {
-    let numbers: ArrayRef = Arc::new(Int64Array::from_iter_values(0..ROWS));
-    let checksums = RowHasher::new(Algorithm::Xxh3, [ColumnId::at(0)]).checksums(&[numbers], ROWS as usize).unwrap();
-    let mut seen = HashMap::new();
-    let tag = |row: usize| u32::from_be_bytes(*checksums.value(row).first_chunk().unwrap()) >> 4;
-    let (a, b) = (0..ROWS as usize).find_map(|row| Some((seen.insert(tag(row), row)?, row))).unwrap();
+    let (tags, mut seen) = (tags(ROWS), HashMap::new());
+    let (a, b) = (0..ROWS as usize).find_map(|row| Some((seen.insert(tags[row], row)?, row))).unwrap();
 
     let (warehouse, mut mart) = (Warehouse::new(), Mart::new());
     warehouse.loads(&format!("id,v;{a},a;{b},b"), "@1", "loaded 2 0 0");
