@@ -2,6 +2,7 @@
 //!
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
+pub mod cluster;
 mod dated_path;
 pub mod definition;
 pub mod diff;
@@ -17,6 +18,7 @@ pub mod storage;
 pub mod system;
 mod time;
 pub mod types;
+pub mod wire;
 
 pub use error::{Error, ErrorKind, Result, plural};
 pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources, Unit, catch_panic};

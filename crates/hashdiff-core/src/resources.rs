@@ -8,6 +8,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use rayon::ThreadPool;
 use serde::{Deserialize, Serialize};
 
+use crate::cluster::{Cluster, not_distributed};
 use crate::storage::StoreResolver;
 use crate::{Error, ErrorKind, Result};
 
@@ -142,6 +143,7 @@ pub struct Resources {
     may_have_committed: Arc<AtomicBool>,
     progress: Option<ProgressCallback>,
     stores: Option<StoreResolver>,
+    cluster: Option<Arc<dyn Cluster>>,
 }
 
 /// Half of the machine's or container's memory. The rest is left to read buffers and other programs.
@@ -163,6 +165,7 @@ impl Default for Resources {
             may_have_committed: Arc::default(),
             progress: None,
             stores: None,
+            cluster: None,
         }
     }
 }
@@ -204,6 +207,21 @@ impl Resources {
     /// Asks `stores` for the object store behind a URL before making one from the environment.
     pub fn with_stores(self, stores: StoreResolver) -> Self {
         Self { stores: Some(stores), ..self }
+    }
+
+    /// Gives diffs and snapshot loads to a cluster and refuses other work, or with `None` does everything here.
+    pub fn with_cluster(self, cluster: Option<Arc<dyn Cluster>>) -> Self {
+        Self { cluster, ..self }
+    }
+
+    /// The cluster that does the work, if one does.
+    pub fn cluster(&self) -> Option<&dyn Cluster> {
+        self.cluster.as_deref()
+    }
+
+    /// Refuses `work`, which only one machine can do, if it was meant for a cluster.
+    pub fn check_local(&self, work: impl fmt::Display) -> Result<()> {
+        if self.cluster.is_some() { Err(not_distributed(work)) } else { Ok(()) }
     }
 
     /// The same resources for one job, which can be cancelled without the others.

@@ -139,6 +139,7 @@ pub(crate) fn with_upkeep<T: Compactable>(table: T, commit: impl FnOnce(T) -> Re
     let (version, (location, resources)) = (table.table().next_version(), place_of(&table));
     // A table's first two commits have nothing to gain.
     let is_due = version >= 2
+        && resources.cluster().is_none()
         && (version.is_multiple_of(SWEEP_INTERVAL)
             || table.choose(Occasion::Upkeep)?.iter().any(|files| !files.is_empty()));
     commit(table)?;

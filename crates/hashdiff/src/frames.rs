@@ -130,6 +130,7 @@ pub async fn integrate(
 }
 
 async fn spooled(frame: DataFrame, resources: &Resources) -> Result<OpenSource> {
+    resources.check_local("loading the result of a query")?;
     let schema = frame.schema().inner().clone();
     let streams = frame.execute_stream_partitioned().await.map_err(from_engine)?;
     Ok(spool("the query", schema, streams, resources).await?.into())

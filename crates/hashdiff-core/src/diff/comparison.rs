@@ -11,9 +11,10 @@ use crate::side::{Rows, conform};
 use crate::{Error, ErrorKind, Result};
 
 /// The columns that both sides have, and the part that each plays.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Comparison {
     /// The user's columns. One that is neither in `key` nor in `values` is only carried along.
+    #[serde(with = "crate::wire::exact_schema")]
     pub schema: SchemaRef,
     /// The columns that identify a row. With none, rows are compared as multisets.
     pub key: Vec<usize>,
@@ -188,12 +189,20 @@ fn fixed_width(stored: &ArrayRef, width: usize) -> Result<FixedSizeBinaryArray> 
 
 /// Checksums of any width as 128 bits each, to be compared within this process.
 pub fn condense(checksums: &FixedSizeBinaryArray) -> Vec<u128> {
-    // A secret seed keeps a long digest as hard to collide as it was.
+    condense_with(checksums, secret_seed())
+}
+
+/// A secret seed keeps a long digest as hard to collide as it was. Each process has its own.
+pub fn secret_seed() -> u64 {
     static SEED: LazyLock<u64> = LazyLock::new(|| uuid::Uuid::new_v4().as_u64_pair().0);
+    *SEED
+}
+
+pub(super) fn condense_with(checksums: &FixedSizeBinaryArray, seed: u64) -> Vec<u128> {
     let bytes = &checksums.value_data()[..checksums.len() * checksums.value_length() as usize];
     match checksums.value_length() as usize {
         16 => bytes.as_chunks().0.iter().map(|bytes| u128::from_ne_bytes(*bytes)).collect(),
-        width => bytes.chunks_exact(width).map(|bytes| xxhash_rust::xxh3::xxh3_128_with_seed(bytes, *SEED)).collect(),
+        width => bytes.chunks_exact(width).map(|bytes| xxhash_rust::xxh3::xxh3_128_with_seed(bytes, seed)).collect(),
     }
 }
 

@@ -23,26 +23,56 @@ pub fn check_unique(side: &SideRef, comparison: &Comparison, resources: &Resourc
         })
     })?;
     let found = resources.run(keys.count(), |bucket| {
-        let records = keys.take_sorted(bucket)?;
-        let mut repeated: Vec<_> = records.chunk_by(|a, b| a[..2] == b[..2]).filter(|rows| rows.len() > 1).collect();
-        repeated.sort_unstable_by_key(|rows| rows[0][2]);
-        let example = |rows: &&[[u64; 3]]| (rows.iter().take(EXAMPLE_ROWS).map(|row| row[2]).collect(), rows.len());
-        Ok((repeated.len() as u64, repeated.iter().take(EXAMPLE_KEYS).map(example).collect::<Vec<(Vec<u64>, usize)>>()))
+        let mut repeats = Repeats::default();
+        for rows in keys.take_sorted(bucket)?.chunk_by(|a, b| a[..2] == b[..2]) {
+            repeats.add(rows.iter().map(|row| row[2]));
+        }
+        Ok(repeats)
     })?;
-    let count: u64 = found.iter().map(|(count, _)| count).sum();
-    if count == 0 {
-        return Ok(());
+    found.into_iter().fold(Repeats::default(), Repeats::merge).check(side, comparison)
+}
+
+/// How many of a side's keys occur more than once, and the earliest of them.
+#[derive(Debug, Default, serde::Serialize, serde::Deserialize)]
+pub struct Repeats {
+    keys: u64,
+    /// A key's first rows, and how many it has.
+    examples: Vec<(Vec<u64>, usize)>,
+}
+
+impl Repeats {
+    /// Notes the ascending ids of one key's rows, if there are several.
+    pub fn add(&mut self, rows: impl ExactSizeIterator<Item = u64>) {
+        let occurrences = rows.len();
+        if occurrences > 1 {
+            let one = Self { keys: 1, examples: vec![(rows.take(EXAMPLE_ROWS).collect(), occurrences)] };
+            *self = std::mem::take(self).merge(one);
+        }
     }
-    let mut examples: Vec<_> = found.into_iter().flat_map(|(_, examples)| examples).collect();
-    examples.sort_unstable();
-    let verb = if count == 1 { "occurs" } else { "occur" };
-    let mut message = format!("{} has {} that {verb} more than once", side.name(), plural(count, "key"));
-    for (rows, occurrences) in examples.iter().take(EXAMPLE_KEYS) {
-        let mut places: Vec<String> = rows.iter().map(|&row| side.locate(row)).collect();
-        places.extend((*occurrences > rows.len()).then(|| format!("{} more", occurrences - rows.len())));
-        message += &format!("\n  {} ({})", describe_key(side, &comparison.key, rows[0])?, places.join(" and "));
+
+    /// These and those found among other keys.
+    pub fn merge(mut self, other: Self) -> Self {
+        self.keys += other.keys;
+        self.examples.extend(other.examples);
+        self.examples.sort_unstable();
+        self.examples.truncate(EXAMPLE_KEYS);
+        self
     }
-    Err(Error::new(ErrorKind::DuplicateKey, message).with_hint("add a column to --key"))
+
+    /// Fails, naming the examples, if there are any.
+    pub fn check(&self, side: &SideRef, comparison: &Comparison) -> Result<()> {
+        if self.keys == 0 {
+            return Ok(());
+        }
+        let verb = if self.keys == 1 { "occurs" } else { "occur" };
+        let mut message = format!("{} has {} that {verb} more than once", side.name(), plural(self.keys, "key"));
+        for (rows, occurrences) in &self.examples {
+            let mut places: Vec<String> = rows.iter().map(|&row| side.locate(row)).collect();
+            places.extend((*occurrences > rows.len()).then(|| format!("{} more", occurrences - rows.len())));
+            message += &format!("\n  {} ({})", describe_key(side, &comparison.key, rows[0])?, places.join(" and "));
+        }
+        Err(Error::new(ErrorKind::DuplicateKey, message).with_hint("add a column to --key"))
+    }
 }
 
 /// A row's key for a message, such as `id = 1042`.

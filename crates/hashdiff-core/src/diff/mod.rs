@@ -9,7 +9,7 @@
 //! for the first two, where both sides keep one order. `pairing` fetches the old values of updated rows.
 
 mod ascending;
-mod bucketed;
+pub mod bucketed;
 mod changes;
 mod comparison;
 mod duplicates;
@@ -29,8 +29,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::buffer::BooleanBuffer;
 
 pub use changes::{Change, Changes, Counts, NO_ROW, Version};
-pub use comparison::{Comparison, Fingerprinter, condense, words};
-pub use duplicates::{check_unique, describe_key};
+pub use comparison::{Comparison, Fingerprinter, condense, secret_seed, words};
+pub use duplicates::{Repeats, check_unique, describe_key};
 pub use key_set::KeySet;
 pub use key_table::{KeyTable, KeyTableBuilder, MISSING};
 pub use settled::KnownPart;
@@ -134,6 +134,9 @@ impl Diff {
     }
 
     fn find(&self, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+        if let Some(cluster) = resources.cluster() {
+            return cluster.changes(self, resources, sink).map(|()| Outcome::default());
+        }
         if self.old.side.rows() == 0 {
             if ascending::ascends(&self.new.side, &self.comparison, resources)? {
                 return streaming::run(self, true, resources, sink);

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::pages::GroupPages;
 use super::{int96, layouts};
 use crate::resources::catch_panic;
-use crate::side::{Parts, Rows, Scan, Side};
+use crate::side::{Parts, Recipe, Rows, Scan, Side};
 use crate::storage::File;
 use crate::{Error, ErrorKind, Resources, Result};
 
@@ -78,6 +78,12 @@ impl ParquetSide {
             leaves,
             pieces,
         })
+    }
+
+    /// Only these rows of these row groups, as another process divided the file.
+    pub(crate) fn with_pieces(self, pieces: Vec<(usize, Range<usize>)>) -> Self {
+        let pieces: Vec<_> = pieces.into_iter().map(|(group, rows)| Piece { group, rows }).collect();
+        Self { parts: Parts::new(pieces.iter().map(|piece| piece.rows.len())), pieces, ..self }
     }
 
     /// The file that is read.
@@ -225,6 +231,11 @@ impl Side for ParquetSide {
         let [leaf] = self.leaves[column][..] else { return None };
         let chunk = self.metadata.row_group(self.pieces[part].group).columns().get(leaf)?;
         super::bounds::of(chunk.statistics()?, self.schema.field(column).data_type())
+    }
+
+    fn recipe(&self, parts: Range<usize>) -> Result<Recipe> {
+        let pieces = self.pieces[parts].iter().map(|piece| (piece.group, piece.rows.clone())).collect();
+        Ok(Recipe::Parquet { file: self.file.pin(), pieces })
     }
 
     fn check_unchanged(&self) -> Result<()> {

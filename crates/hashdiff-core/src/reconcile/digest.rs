@@ -9,12 +9,12 @@ use serde::{Deserialize, Serialize};
 use super::plan::{Plan, Terms};
 use super::site::{self, Host, Outline, RowSink, Site, SiteRef};
 use super::sums::{self, Buckets, Sum, Sums};
-use super::wire::{self, malformed};
 use super::{SiteOptions, both};
 use crate::definition::{Names, Role, hash_alike};
 use crate::diff::Counts;
 use crate::storage::Location;
 use crate::types::type_name;
+use crate::wire::{self, malformed};
 use crate::{Error, ErrorKind, Resources, Result};
 
 const MAGIC: &[u8] = b"hashdiff digest ";

@@ -15,7 +15,6 @@ mod remote;
 mod serve;
 mod site;
 mod sums;
-mod wire;
 
 use std::sync::Arc;
 

@@ -7,11 +7,12 @@ use arrow::datatypes::SchemaRef;
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
 
+use super::SiteOptions;
 use super::site::{Host, SiteRef, stand_in};
-use super::{SiteOptions, wire};
 use crate::definition::{Assignment, CompareOptions, Definition, Evolution, Names, Role, same_name};
 use crate::diff::Comparison;
 use crate::side::chain;
+use crate::wire;
 use crate::{Resources, Result, Time};
 
 /// How a row becomes a bucket and a checksum.

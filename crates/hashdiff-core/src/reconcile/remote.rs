@@ -17,8 +17,8 @@ use super::plan::Plan;
 use super::serve::{GREETING, Reply, Request};
 use super::site::{Outline, RowSink, Site, unprepared};
 use super::sums::{self, Buckets, Sum, Sums};
-use super::wire::{self, MAX_FRAME, malformed};
 use crate::source::redact;
+use crate::wire::{self, MAX_FRAME, malformed};
 use crate::{Error, ErrorKind, Resources, Result};
 
 const SCHEME: &str = "ssh://";

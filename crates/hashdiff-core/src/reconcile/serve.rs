@@ -11,8 +11,8 @@ use super::SiteOptions;
 use super::plan::Plan;
 use super::site::{self, Host, Outline, SiteRef, unprepared};
 use super::sums::{self, Buckets, FINEST, Sum};
-use super::wire::{self, MAX_FRAME, malformed};
 use crate::source::ReadOptions;
+use crate::wire::{self, MAX_FRAME, malformed};
 use crate::{Error, Resources, Result, catch_panic};
 
 /// What a serving process says first. The number changes with the protocol or the checksum scheme.

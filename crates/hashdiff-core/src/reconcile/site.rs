@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use super::local::Local;
 use super::plan::{Plan, Terms};
 use super::sums::{Buckets, Sum, Sums};
-use super::{SiteOptions, digest, postgres, remote, wire};
+use super::{SiteOptions, digest, postgres, remote};
 use crate::definition::Conventions;
 use crate::side::{Parts, Scan, Side, SideRef};
 use crate::source::{self, ReadOptions};
+use crate::wire;
 use crate::{Error, ErrorKind, Resources, Result};
 
 /// A column's SQL and type on a server, by its name, if a condition means the same for it there.

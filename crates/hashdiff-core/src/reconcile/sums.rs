@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::wire::malformed;
 use crate::Result;
+use crate::wire::malformed;
 
 /// The level at which a bucket is all 32 bits of a key's hash.
 pub(super) const FINEST: u8 = 32;

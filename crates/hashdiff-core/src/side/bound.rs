@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, NullArray, UInt32Array};
+use arrow::array::{Array, ArrayRef, NullArray, RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, ColumnId, RowHasher, fold_name};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Parts, Rows, Scan, Side, SideRef};
+use super::{Parts, Recipe, Rows, Scan, Side, SideRef};
 use crate::types::{cast_hint, convert, plain, stands_for};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, wire};
 
 /// A side with `schema`, whose column `i` is column `from[i]` of `side`, or all NULL.
 ///
@@ -79,6 +80,26 @@ enum Origin {
     Column(usize),
     Constant(ArrayRef),
     Absent,
+}
+
+/// Where a column of a [`Recipe::Bound`] comes from. A constant is a batch of one cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum OriginRecipe {
+    Column(usize),
+    Constant(Vec<u8>),
+    Absent,
+}
+
+/// The side behind a [`Recipe::Bound`].
+pub(super) fn reopen(inner: SideRef, schema: SchemaRef, origins: Vec<OriginRecipe>) -> Result<SideRef> {
+    let origin = |origin| {
+        Ok(match origin {
+            OriginRecipe::Column(column) => Origin::Column(column),
+            OriginRecipe::Constant(cell) => Origin::Constant(wire::decode_batch(cell)?.column(0).clone()),
+            OriginRecipe::Absent => Origin::Absent,
+        })
+    };
+    Bound::open(inner, schema, origins.into_iter().map(origin).collect::<Result<_>>()?)
 }
 
 struct Bound {
@@ -197,6 +218,20 @@ impl Side for Bound {
             }
         }
         Ok(Some(hash.digest128()))
+    }
+
+    fn recipe(&self, parts: std::ops::Range<usize>) -> Result<Recipe> {
+        let origin = |origin: &Origin| {
+            Ok(match origin {
+                Origin::Column(column) => OriginRecipe::Column(*column),
+                Origin::Constant(cell) => {
+                    OriginRecipe::Constant(wire::encode_batch(&RecordBatch::try_from_iter([("", cell.clone())])?)?)
+                }
+                Origin::Absent => OriginRecipe::Absent,
+            })
+        };
+        let origins = self.origins.iter().map(origin).collect::<Result<_>>()?;
+        Ok(Recipe::Bound { inner: self.inner.recipe(parts)?.into(), schema: self.schema.clone(), origins })
     }
 
     fn is_inferred(&self, column: usize) -> bool {

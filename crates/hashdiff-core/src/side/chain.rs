@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::fold_name;
 
 use super::bound::with_types;
-use super::{Parts, Scan, Side, SideRef, bind, check_names};
+use super::{Parts, Recipe, Scan, Side, SideRef, bind, check_names};
 use crate::types::united_type;
 use crate::{Resources, Result};
 
@@ -135,6 +135,12 @@ impl Side for Chain {
     fn digest(&self, part: usize, columns: &[usize]) -> Result<Option<u128>> {
         let (side, part) = self.origin(part);
         side.digest(part, columns)
+    }
+
+    fn recipe(&self, parts: std::ops::Range<usize>) -> Result<Recipe> {
+        let of_side = |run: &[(usize, usize)]| self.sides[run[0].0].recipe(run[0].1..run[0].1 + run.len());
+        let sides = self.origins[parts].chunk_by(|a, b| a.0 == b.0).map(of_side).collect::<Result<_>>()?;
+        Ok(Recipe::Chain { name: self.name.clone(), schema: self.schema.clone(), sides })
     }
 
     fn is_inferred(&self, column: usize) -> bool {

@@ -3,6 +3,7 @@
 mod bound;
 mod chain;
 mod extended;
+mod recipe;
 mod rows;
 mod selected;
 mod spool;
@@ -17,6 +18,7 @@ use arrow::datatypes::{DataType, SchemaRef};
 pub use bound::{bind, check_names, project, with_constants};
 pub use chain::{chain, concat};
 pub use extended::with_columns;
+pub use recipe::{Decoder, Recipe};
 pub use rows::{Rows, conform};
 pub use selected::Selected;
 pub use spool::{Spool, SpoolWriter};
@@ -70,6 +72,11 @@ pub trait Side: Send + Sync {
         Ok(None)
     }
 
+    /// How another process can open some of the parts, of which there is at least one.
+    fn recipe(&self, _parts: Range<usize>) -> Result<Recipe> {
+        Err(crate::cluster::not_distributed(format_args!("reading {}, which is not stored as Parquet,", self.name())))
+    }
+
     /// Whether a column was written as text, so that its type is inferred and [`Side::retyped`] can change it.
     fn is_inferred(&self, _column: usize) -> bool {
         false
@@ -106,6 +113,9 @@ impl dyn Side + '_ {
         task: impl Fn(usize) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
         let (stage, done) = (format!("{verb} {}", self.name()), AtomicU64::new(0));
+        if self.rows() > 0 {
+            resources.check_local(format_args!("{stage}, which this step needs,"))?;
+        }
         resources.run(self.parts().len(), |part| {
             let result = task(part)?;
             let rows = self.parts().rows_in(part) as u64;

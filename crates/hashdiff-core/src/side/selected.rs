@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
-use super::{Parts, Scan, Side, SideRef, bitmap};
+use super::{Parts, Recipe, Scan, Side, SideRef, bitmap};
 use crate::Result;
 
 /// The rows of a side whose bit is set, numbered afresh.
@@ -97,6 +97,12 @@ impl Side for Selected {
 
     fn digest(&self, part: usize, columns: &[usize]) -> Result<Option<u128>> {
         if self.is_whole(part) { self.inner.digest(part, columns) } else { Ok(None) }
+    }
+
+    fn recipe(&self, parts: std::ops::Range<usize>) -> Result<Recipe> {
+        let (first, end) = (self.inner.parts().range(parts.start).start, self.inner.parts().range(parts.end - 1).end);
+        let (inner, keep) = (self.inner.recipe(parts)?, self.keep.slice(first as usize, (end - first) as usize));
+        Ok(if keep.count_set_bits() == keep.len() { inner } else { Recipe::selected(inner, &keep) })
     }
 
     fn is_inferred(&self, column: usize) -> bool {

@@ -56,6 +56,7 @@ pub struct Opened {
 /// Everything but Parquet is read through here, and kept in memory or on disk unless it is cheap to read again.
 pub fn open(source: &str, key: &[String], options: &ReadOptions, resources: &Resources) -> Result<Opened> {
     if postgres::is_url(source) {
+        resources.check_local("reading PostgreSQL")?;
         Ok(Opened { side: postgres::open(source, resources)?, rejects: None })
     } else if source == "-" {
         open_stream("standard input", std::io::stdin(), key, options, resources)
@@ -86,6 +87,9 @@ pub fn open_files(
     let origins: Vec<_> = files.iter().enumerate().map(origin).collect();
     let formats = origins.iter().map(|origin| format_of(&origin.name, options).ok_or_else(|| unknown(&origin.name)));
     let formats = formats.collect::<Result<Vec<_>>>()?;
+    if let Some(other) = formats.iter().position(|format| *format != Format::Parquet) {
+        resources.check_local(format_args!("reading {}, which is not Parquet,", origins[other].name))?;
+    }
     let collector = Collector::new(key, options, resources);
     let is_text = |(_, format): &(&File, &Format)| !matches!(format, Format::Parquet | Format::Arrow);
     let meter =
@@ -125,6 +129,7 @@ pub fn open_stream(
     resources: &Resources,
 ) -> Result<Opened> {
     options.check()?;
+    resources.check_local(format_args!("reading {name}"))?;
     let (start, mut input) = stream::peek(Box::new(input)).map_err(|error| error.context(name))?;
     let format = format_of(name, options).or(Format::announced_by(&start)).unwrap_or(Format::Csv);
     if let Format::Parquet | Format::Arrow = format {

@@ -12,7 +12,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::{Location, block_on, filled};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Resources, Result};
 
 /// The most that one request to an object store fetches, so that a large range downloads in parallel.
 const REQUEST_BYTES: u64 = 16 << 20;
@@ -29,6 +29,15 @@ pub struct File {
     meta: ObjectMeta,
 }
 
+/// What lets another machine find the same version of a [`File`].
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+pub struct Pin {
+    url: String,
+    size: u64,
+    /// Absent for a file that is never rewritten.
+    version: Option<String>,
+}
+
 impl File {
     pub(super) fn new(location: Location, meta: ObjectMeta) -> Self {
         Self { location, meta }
@@ -41,6 +50,22 @@ impl File {
             location,
             ObjectMeta { location: path, last_modified: Default::default(), size, e_tag: None, version: None },
         )
+    }
+
+    pub(crate) fn pin(&self) -> Pin {
+        // A local file's tag holds its inode number, on which two mounts of one folder need not agree.
+        let is_local = self.location.url().scheme() == "file";
+        let version = self.meta.e_tag.clone().map(|tag| if is_local { self.modified().to_rfc3339() } else { tag });
+        Pin { url: self.location.url().to_string(), size: self.size(), version }
+    }
+
+    pub(crate) fn pinned(pin: &Pin, resources: &Resources) -> Result<Self> {
+        let location = Location::from_url(&pin.url, resources)?;
+        let Some(file) = location.file()? else {
+            return Err(Error::new(ErrorKind::NotFound, format!("{location} does not exist")));
+        };
+        let is_same = file.size() == pin.size && (pin.version.is_none() || file.pin().version == pin.version);
+        if is_same { Ok(file) } else { Err(file.changed()) }
     }
 
     /// Where it is.

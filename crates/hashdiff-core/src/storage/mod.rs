@@ -12,7 +12,7 @@ use std::sync::{Arc, LazyLock};
 pub(crate) use buffers::filled;
 pub use cloud::cloud_store;
 pub(crate) use file::read_exact_at;
-pub use file::{File, FileReader};
+pub use file::{File, FileReader, Pin};
 pub use local::SyncedFileSystem;
 pub use location::Location;
 pub use upload::{Upload, Uploaded};

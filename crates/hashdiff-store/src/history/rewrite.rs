@@ -4,24 +4,57 @@ use std::sync::Arc;
 
 use arrow::array::{FixedSizeBinaryArray, Int64Array};
 use arrow::buffer::BooleanBuffer;
-use hashdiff_core::diff::Change;
+use hashdiff_core::diff::{Change, Changes};
 use hashdiff_core::side::{Rows, Selected, SideRef, joined};
 use hashdiff_core::{Result, Time, system};
 
-use super::History;
-use crate::table::{FileSet, FileSetWriter};
+use super::{History, LoadId};
+use crate::table::{FileRecord, FileSet, FileSetWriter};
 
 /// Writes new rows. Live ones get files of their own, so that a load never opens the others.
 pub(crate) struct Appender {
     live: FileSetWriter,
     dead: FileSetWriter,
+    /// Files of live rows and of others that a cluster wrote.
+    adopted: [Vec<FileRecord>; 2],
 }
 
 impl Appender {
     pub(crate) fn new(history: &History) -> Result<Self> {
-        let (data, added) = (&history.table.data, history.system_columns());
-        let scanned = [history.definition().key(), vec![added.checksum, added.as_of, added.load_id]].concat();
-        Ok(Self { live: data.writer(&scanned)?, dead: data.writer(&scanned)? })
+        Self::to(&history.table.data, &Self::scanned_columns(history))
+    }
+
+    pub(crate) fn to(data: &FileSet, scanned: &[usize]) -> Result<Self> {
+        Ok(Self { live: data.writer(scanned)?, dead: data.writer(scanned)?, adopted: Default::default() })
+    }
+
+    /// The columns that every load reads.
+    pub(crate) fn scanned_columns(history: &History) -> Vec<usize> {
+        let added = history.system_columns();
+        [history.definition().key(), vec![added.checksum, added.as_of, added.load_id]].concat()
+    }
+
+    /// Writes a snapshot's changes, whose first `width` columns are the user's.
+    pub(crate) fn write_changes(&self, changes: &Changes, width: usize, time: Time, load: LoadId) -> Result<()> {
+        let values = changes.values.rows.project(&(0..width).collect::<Vec<_>>());
+        let (times, loads) = (vec![time.0; changes.len()], vec![load.0 as i64; changes.len()]);
+        let rows = Self::stamp(values, changes.kinds(), &changes.values.checksums, times, loads);
+        self.write(&rows, !changes.are_deletes())
+    }
+
+    /// Takes over what [`Self::close`] gave elsewhere.
+    pub(crate) fn adopt(&mut self, files: [Vec<FileRecord>; 2]) {
+        self.adopted.iter_mut().zip(files).for_each(|(adopted, files)| adopted.extend(files));
+    }
+
+    /// Completes the files of live rows, and those of others.
+    pub(crate) fn close(self) -> Result<[Vec<FileRecord>; 2]> {
+        let (live_files, dead_files) = std::thread::scope(|scope| {
+            let dead = scope.spawn(|| self.dead.finish());
+            (self.live.finish(), dead.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        let [live, dead] = self.adopted;
+        Ok([[live_files?, live].concat(), [dead_files?, dead].concat()])
     }
 
     /// The user's `values` with the columns that a history adds.
@@ -88,11 +121,7 @@ impl Appender {
     /// Adds the written files to the history in place of those numbered `replaced`. `live` says which of the
     /// rows that it had before are live now.
     pub(crate) fn finish(self, history: &mut History, live: &BooleanBuffer, replaced: &[usize]) -> Result<()> {
-        let (live_files, dead_files) = std::thread::scope(|scope| {
-            let dead = scope.spawn(|| self.dead.finish());
-            (self.live.finish(), dead.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
-        let (live_files, dead_files) = (live_files?, dead_files?);
+        let [live_files, dead_files] = self.close()?;
         let data = &mut history.table.data;
         let spans = data.spans();
         let mut bits: Vec<_> = (0..spans.len())

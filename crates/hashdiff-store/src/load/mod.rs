@@ -4,6 +4,7 @@
 //! else becomes events (`events`) that are spliced into their keys' timelines (`splice`, `fold`).
 
 pub(crate) mod change_set;
+mod consignment;
 mod events;
 mod fold;
 mod guards;
@@ -21,6 +22,7 @@ use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
 use serde::Serialize;
 
+pub use consignment::Consignment;
 pub use landing::Landing;
 pub use options::{Bound, Guards, LoadOptions, Preset, Scd2Columns};
 
@@ -120,6 +122,7 @@ impl Load<'_> {
     /// another writer commits first.
     pub fn run(self, history: Option<History>, location: &Location, resources: &Resources) -> Result<LoadSummary> {
         let options = self.options;
+        consignment::check_options(options, resources)?;
         let steering = Steering::of(self.source, options, resources)?;
         let landing = Landing::of(self.source.schema())?;
         let landing = landing.filter(|landing| {

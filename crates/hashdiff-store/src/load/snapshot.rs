@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 
 use super::events::{Events, in_both, latest_of_each_key};
 use super::splice::{Incoming, Splice};
-use super::{Effect, Fitted, Landing, in_scope};
+use super::{Consignment, Effect, Fitted, Landing, in_scope};
 use crate::history::{Appender, History, LiveRows, Mode};
 
 const EXAMPLES: usize = 3;
@@ -53,6 +53,9 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
     let source = keep.map_or(fitted.source.clone(), |keep| Arc::new(Selected::new(fitted.source.clone(), keep)));
     load.options.guards.check_not_empty(&record.source, source.rows(), record.scope.as_deref())?;
 
+    if history.latest_time().is_some_and(|latest| time < latest) {
+        resources.check_local("a load that is earlier than the history's latest")?;
+    }
     let state = history.live_at(time)?;
     let scope = scope_of(&state.side())?;
     let live = scope.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
@@ -102,24 +105,22 @@ pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: 
 /// Writes the changes as the diff finds them. `live` are the rows that it could delete.
 fn append(history: &mut History, fitted: &Fitted<'_>, diff: &Diff, state: &LiveRows, live: u64) -> Result<Counts> {
     let (Fitted { load, record, .. }, touched) = (fitted, Mutex::new(Touched::default()));
-    let (appender, user_columns) =
-        (Appender::new(history)?, (0..history.definition().columns.len()).collect::<Vec<_>>());
-    let Outcome { counts, known_parts, .. } = diff.run(history.resources(), &|changes| {
-        touched.lock().add(&changes, false);
-        if load.options.dry_run {
-            return Ok(());
+    let (mut appender, width) = (Appender::new(history)?, history.definition().columns.len());
+    let time = record.as_of.unwrap_or(Time::MAX);
+    let Outcome { counts, known_parts, .. } = match history.resources().cluster() {
+        Some(cluster) => {
+            let found = match load.options.dry_run {
+                true => cluster.apply(diff, None, history.resources())?,
+                false => Consignment::new(history, time, record.id).send(cluster, diff, history, &mut appender)?,
+            };
+            *touched.lock() = Touched { updated: found.updated, deleted: found.deleted, arrived: Vec::new() };
+            Outcome { counts: found.counts, ..Outcome::default() }
         }
-        let (times, loads) =
-            (vec![record.as_of.unwrap_or(Time::MAX).0; changes.len()], vec![record.id.0 as i64; changes.len()]);
-        let rows = Appender::stamp(
-            changes.values.rows.project(&user_columns),
-            changes.kinds(),
-            &changes.values.checksums,
-            times,
-            loads,
-        );
-        appender.write(&rows, !changes.are_deletes())
-    })?;
+        None => diff.run(history.resources(), &|changes| {
+            touched.lock().add(&changes, false);
+            if load.options.dry_run { Ok(()) } else { appender.write_changes(&changes, width, time, record.id) }
+        })?,
+    };
     let touched = touched.into_inner();
     load.options.guards.check_counts(&record.source, Mode::Snapshot, counts, live, || {
         touched.deleted_keys(&diff.old.side, &diff.comparison)
@@ -151,6 +152,7 @@ fn splice_in(history: &mut History, fitted: &Fitted<'_>, diff: &Diff, live: u64)
         }
         _ => {}
     }
+    history.resources().check_local("a load that is not later than the history's latest")?;
     let only = |side: &SideRef, ids: &[u64]| -> SideRef {
         Arc::new(Selected::new(side.clone(), bitmap(side.rows() as usize, ids.iter().map(|&id| id as usize))))
     };

@@ -6,7 +6,7 @@ use arrow::array::ArrayRef;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use hashdiff_core::Result;
-use hashdiff_core::side::{Parts, Rows, Scan, Side, SideRef};
+use hashdiff_core::side::{Parts, Recipe, Rows, Scan, Side, SideRef};
 use hashdiff_core::types::plain;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -18,6 +18,11 @@ pub(super) struct Decoded {
     pub(super) logical: SchemaRef,
     /// The columns of `stored` behind each logical one.
     pub(super) spans: Vec<Range<usize>>,
+}
+
+/// The [`Decoder`](hashdiff_core::side::Decoder) of tables' data files.
+pub fn reopen(stored: SideRef, logical: SchemaRef, spans: Vec<Range<usize>>) -> SideRef {
+    std::sync::Arc::new(Decoded { stored, logical, spans })
 }
 
 impl Decoded {
@@ -69,6 +74,11 @@ impl Side for Decoded {
     fn bounds(&self, part: usize, column: usize) -> Option<ArrayRef> {
         let stored = self.spans[column].clone().next()?;
         self.stored.bounds(part, stored).filter(|_| self.stored.schema().field(stored) == self.logical.field(column))
+    }
+
+    fn recipe(&self, parts: Range<usize>) -> Result<Recipe> {
+        let (schema, spans) = (self.logical.clone(), self.spans.clone());
+        Ok(Recipe::Decoded { stored: self.stored.recipe(parts)?.into(), schema, spans })
     }
 
     fn check_unchanged(&self) -> Result<()> {

@@ -19,6 +19,8 @@ use hashdiff_core::side::{Rows, SideRef, bind, check_names, conform};
 use hashdiff_core::types::{convert, members, plain};
 use hashdiff_core::{Error, ErrorKind, Result};
 
+pub use decoded::reopen;
+
 /// A table's columns, and how they are stored.
 #[derive(Clone, Debug)]
 pub struct StoredSchema {

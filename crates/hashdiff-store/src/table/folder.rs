@@ -74,7 +74,7 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub(super) fn new(location: &Location, version: u64, resources: &Resources) -> Self {
+    pub(crate) fn new(location: &Location, version: u64, resources: &Resources) -> Self {
         Self {
             made: location.url().to_file_path().ok().filter(|path| location.url().scheme() == "file" && !path.exists()),
             location: location.clone(),
@@ -99,8 +99,13 @@ impl Folder {
     /// A path that no file has had.
     pub fn new_path(&self, prefix: &str, extension: &str) -> String {
         let path = format!("{prefix}{:0VERSION_DIGITS$}-{}.{extension}", self.version, uuid::Uuid::new_v4().simple());
-        self.new_files.lock().push(path.clone());
+        self.adopt(&path);
         path
+    }
+
+    /// Counts a file among the new ones, whoever wrote it.
+    pub(crate) fn adopt(&self, path: &str) {
+        self.new_files.lock().push(path.to_owned());
     }
 
     /// Writes a small file beside other work, since most of the time goes in waiting for the disk.
@@ -132,7 +137,7 @@ impl Folder {
         if is_new { self.wait_for_writes().and_then(|()| self.location.child(path).delete()) } else { Ok(()) }
     }
 
-    pub(super) fn keep_new_files(&self) {
+    pub(crate) fn keep_new_files(&self) {
         self.new_files.lock().clear();
     }
 

@@ -55,11 +55,15 @@ impl Condition {
         (0..side.parts().len()).filter(|&part| verdicts.get(part) != Some(&false)).collect()
     }
 
+    /// Where a side has the columns that it reads.
+    pub(super) fn columns_in(&self, side: &SideRef) -> Result<Vec<usize>, arrow::error::ArrowError> {
+        self.schema.fields().iter().map(|field| side.schema().index_of(field.name())).collect()
+    }
+
     /// A bit for each row of a part.
     pub(super) fn select(&self, side: &SideRef, part: usize) -> hashdiff_core::Result<BooleanBuffer> {
-        let columns = self.schema.fields().iter().map(|field| side.schema().index_of(field.name()));
         let mut selected = BooleanBufferBuilder::new(side.parts().rows_in(part));
-        for rows in side.scan(part, &columns.collect::<Result<Vec<_>, _>>()?, None)? {
+        for rows in side.scan(part, &self.columns_in(side)?, None)? {
             let batch = rows?.to_batch(&self.schema)?;
             selected.append_buffer(&rows_where(&self.holds, &batch).map_err(from_engine)?);
         }

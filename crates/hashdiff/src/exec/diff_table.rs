@@ -46,6 +46,7 @@ impl DiffTable {
             }
         });
         if !queries.is_empty() {
+            resources.check_local("a diff of a table or subquery, as opposed to a path,")?;
             options.compare.cast.splice(..0, float_casts(sources[0].side.schema(), sources[1].side.schema()));
         }
         let job = DiffJob::new(&sources[0], &sources[1], &options, resources)?;

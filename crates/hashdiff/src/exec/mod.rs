@@ -4,6 +4,7 @@ mod condition;
 mod diff_exec;
 mod diff_table;
 mod project_schemas;
+mod remote_scan;
 mod session;
 mod side_table;
 mod source_table;
@@ -11,6 +12,7 @@ mod stored_table;
 
 pub use diff_exec::DiffExec;
 pub use diff_table::{DiffTable, Operand};
+pub use remote_scan::RemoteScan;
 pub use session::{blocking, resources_of, spool};
 pub use side_table::SideTable;
 pub(crate) use source_table::open_table;

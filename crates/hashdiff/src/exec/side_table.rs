@@ -14,6 +14,7 @@ use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use hashdiff_core::side::SideRef;
 
+use super::RemoteScan;
 use super::condition::Condition;
 use crate::to_engine;
 
@@ -58,6 +59,9 @@ impl TableProvider for SideTable {
         let columns = projection.cloned().unwrap_or_else(|| self.0.all_columns());
         let schema = Arc::new(self.0.schema().project(&columns)?);
         let condition = Condition::of(filters, self.0.schema(), state)?;
+        if let Some(remote) = state.config().get_extension::<RemoteScan>() {
+            return remote.filtered(&self.0, &columns, condition);
+        }
         let every_part = || (0..self.0.parts().len()).collect();
         let parts: Vec<usize> = condition.as_ref().map_or_else(every_part, |it| it.possible_parts(&self.0));
         let count = state.config().target_partitions().min(parts.len()).max(1);

@@ -114,6 +114,7 @@ impl TableProvider for StoredTable {
         let (keys, view) = (self.named_keys(filters, state)?, self.view.clone());
         let condition = self.key_condition(filters, state)?;
         let read = move |resources: &Resources| match (keys, condition) {
+            _ if resources.cluster().is_some() => view.rows(),
             (Some(keys), _) => view.rows_of(&keys),
             // It may fail on a stored row that the view does not show.
             (_, Some(condition)) => {

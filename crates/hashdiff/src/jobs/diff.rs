@@ -136,6 +136,9 @@ impl DiffJob {
 
     /// Only counts the changes.
     pub fn count(&self, resources: &Resources) -> Result<Counts> {
+        if let Some(cluster) = resources.cluster() {
+            return cluster.apply(&self.diff, None, resources).map(|applied| applied.counts);
+        }
         let outcome = Diff { with_before: false, ..self.diff.clone() }.run(resources, &|_| Ok(()))?;
         self.write_rejects().map(|()| outcome.counts)
     }

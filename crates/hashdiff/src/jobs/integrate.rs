@@ -72,6 +72,7 @@ fn run(
     resources: &Resources,
     mut step: impl FnMut(Integration<'_>, Option<Dimension>) -> Result<IntegrateSummary>,
 ) -> Result<IntegrateSummary> {
+    resources.check_local("integrate")?;
     let into = &Location::parse(into, resources)?;
     let output = options.output.as_deref().map(|output| Location::parse(output, resources)).transpose()?;
     let integration = Integration { into, options: &options.integrate, output: output.as_ref(), resources };

@@ -60,6 +60,7 @@ pub struct ReconcileJob {
 impl ReconcileJob {
     /// Compares two sources, digests, `ssh://` sources or PostgreSQL tables, and fetches the rows that may differ.
     pub fn open(a: &str, b: &str, options: &ReconcileOptions, resources: &Resources) -> Result<Self> {
+        resources.check_local("reconcile")?;
         let narrowed = reconcile::narrow([a, b], &options.sites, &host(resources), resources)?;
         Ok(Self { narrowed, emit: options.emit })
     }

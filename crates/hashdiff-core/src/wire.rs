@@ -1,4 +1,4 @@
-//! Frames, of which the link between two processes and a digest are made.
+//! Frames, of which a digest and all messages between processes are made.
 //!
 //! A frame is a 32-bit big-endian length and that many bytes of Zstandard, with its checksum. Those hold a line of
 //! JSON and then any bytes.
@@ -17,13 +17,14 @@ use crate::types::plain;
 use crate::{Error, ErrorKind, Result, catch_panic};
 
 /// The most that a frame of the link holds, before or after compression.
-pub(super) const MAX_FRAME: usize = 1 << 30;
+pub const MAX_FRAME: usize = 1 << 30;
 
-pub(super) fn malformed(why: impl std::fmt::Display) -> Error {
+pub(crate) fn malformed(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::BadInput, format!("it is damaged: {why}"))
 }
 
-pub(super) fn frame(head: &impl Serialize, body: &[u8]) -> Result<Vec<u8>> {
+/// A frame of `head` as JSON and then `body`.
+pub fn frame(head: &impl Serialize, body: &[u8]) -> Result<Vec<u8>> {
     let mut encoder = zstd::Encoder::new(vec![0; 4], 1)?;
     encoder.include_checksum(true)?;
     for piece in [&serde_json::to_vec(head)?[..], b"\n", body] {
@@ -40,7 +41,7 @@ pub(super) fn frame(head: &impl Serialize, body: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// The compressed bytes of the next frame, or `None` if the input ends before it is whole.
-pub(super) fn read(input: &mut impl Read, limit: usize) -> Result<Option<Vec<u8>>> {
+pub(crate) fn read(input: &mut impl Read, limit: usize) -> Result<Option<Vec<u8>>> {
     let mut up_to = |length: usize| {
         // The buffer grows with what arrives, not with what was announced.
         let mut bytes = Vec::new();
@@ -53,7 +54,7 @@ pub(super) fn read(input: &mut impl Read, limit: usize) -> Result<Option<Vec<u8>
     }
 }
 
-pub(super) fn unpack<T: DeserializeOwned>(compressed: &[u8], limit: usize) -> Result<(T, Vec<u8>)> {
+pub(crate) fn unpack<T: DeserializeOwned>(compressed: &[u8], limit: usize) -> Result<(T, Vec<u8>)> {
     let mut head = Vec::new();
     zstd::Decoder::new(compressed)?.take(limit as u64 + 1).read_to_end(&mut head).map_err(malformed)?;
     let end = memchr::memchr(b'\n', &head).filter(|_| head.len() <= limit);
@@ -61,14 +62,20 @@ pub(super) fn unpack<T: DeserializeOwned>(compressed: &[u8], limit: usize) -> Re
     Ok((serde_json::from_slice(&head).map_err(malformed)?, body))
 }
 
+/// The reverse of [`frame`].
+pub fn open<T: DeserializeOwned>(frame: &[u8]) -> Result<(T, Vec<u8>)> {
+    unpack(frame.get(4..).unwrap_or_default(), MAX_FRAME)
+}
+
 /// A batch as an Arrow IPC stream.
-pub(super) fn encode_batch(batch: &RecordBatch) -> Result<Vec<u8>> {
+pub fn encode_batch(batch: &RecordBatch) -> Result<Vec<u8>> {
     let mut writer = StreamWriter::try_new(Vec::new(), batch.schema_ref())?;
     writer.write(batch)?;
     Ok(writer.into_inner()?)
 }
 
-pub(super) fn decode_batch(bytes: Vec<u8>) -> Result<RecordBatch> {
+/// The reverse of [`encode_batch`].
+pub fn decode_batch(bytes: Vec<u8>) -> Result<RecordBatch> {
     if !is_uncompressed(&bytes).unwrap_or(false) {
         return Err(malformed("a batch of rows is cut off or compressed"));
     }
@@ -90,32 +97,49 @@ fn is_uncompressed(mut stream: &[u8]) -> Option<bool> {
 }
 
 /// The columns of `schema` in the types that sites use.
-pub(super) fn plain_schema(schema: &Schema) -> SchemaRef {
+pub(crate) fn plain_schema(schema: &Schema) -> SchemaRef {
     let fields = schema.fields().iter().map(|field| Field::new(field.name(), plain(field.data_type()), true));
     Schema::new(fields.collect::<Vec<_>>()).into()
 }
 
 /// A schema in JSON: the hexadecimal digits of its Arrow IPC flatbuffer.
-pub(super) mod schema {
+pub mod exact_schema {
     use arrow::ipc::convert::{IpcSchemaEncoder, fb_to_schema};
     use serde::de::Error;
     use serde::{Deserialize, Deserializer, Serializer};
 
-    use super::{SchemaRef, catch_panic, malformed, plain_schema};
-    use crate::source::check_schema;
-    use crate::types::check_declared;
+    use super::{SchemaRef, catch_panic, malformed};
 
+    /// For `#[serde(with)]`.
     pub fn serialize<S: Serializer>(schema: &SchemaRef, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&hex::encode(IpcSchemaEncoder::new().schema_to_fb(schema).finished_data()))
     }
 
+    /// For `#[serde(with)]`.
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SchemaRef, D::Error> {
         let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
-        let parse = || {
-            let schema = plain_schema(&fb_to_schema(arrow::ipc::root_as_schema(&bytes).map_err(malformed)?));
+        let parse = || Ok(fb_to_schema(arrow::ipc::root_as_schema(&bytes).map_err(malformed)?).into());
+        catch_panic(parse).map_err(D::Error::custom)
+    }
+}
+
+/// Like [`exact_schema`], from another site: its types are made plain, and checked.
+pub(crate) mod schema {
+    use serde::Deserializer;
+    use serde::de::Error;
+
+    pub use super::exact_schema::serialize;
+    use super::{SchemaRef, catch_panic, exact_schema, plain_schema};
+    use crate::source::check_schema;
+    use crate::types::check_declared;
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SchemaRef, D::Error> {
+        let given = exact_schema::deserialize(deserializer)?;
+        let check = || {
+            let schema = plain_schema(&given);
             schema.fields().iter().try_for_each(|field| check_declared(field.data_type()))?;
             check_schema(&schema).map(|()| schema)
         };
-        catch_panic(parse).map_err(D::Error::custom)
+        catch_panic(check).map_err(D::Error::custom)
     }
 }
