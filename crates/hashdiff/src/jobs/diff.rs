@@ -68,6 +68,7 @@ impl DiffJob {
 
     /// Fits two open sources to each other. A history or dimension among them supplies what `options` leave out.
     pub fn new(old: &OpenSource, new: &OpenSource, options: &DiffOptions, resources: &Resources) -> Result<Self> {
+        options.condition.iter().try_for_each(|_| resources.check_local("--where"))?;
         let key = options.key_names([old, new]);
         let mut compare = options.compare.clone();
         [old, new].iter().for_each(|source| source.conventions().complete(&mut compare));
