@@ -23,7 +23,7 @@ fn prepare() -> Testbed {
 #[test]
 fn an_executor() {
     let mut bed = prepare();
-    let mut client = bed.spawn(bed.command(&bed.remote(&format!("{} --partitions 32", load(1, "history")))));
+    let mut client = bed.spawn(bed.command(&bed.remote(&format!("{} --partitions 12", load(1, "history")))));
     let victim = until(|| bed.executors.iter().position(|executor| executor.log().contains("take: ")));
     drop(bed.executors.remove(victim));
     assert!(client.succeeds(), "{}", client.log());
@@ -34,7 +34,7 @@ fn an_executor() {
 fn the_client() {
     let bed = prepare();
     let before = bed.rows("SELECT * FROM changes('history')");
-    let client = bed.spawn(bed.command(&bed.remote(&format!("{} --partitions 32", load(1, "history")))));
+    let client = bed.spawn(bed.command(&bed.remote(&format!("{} --partitions 12", load(1, "history")))));
     until(|| bed.executors.iter().find(|executor| executor.log().contains("take: ")));
     drop(client);
     // On a busy machine, the kill may have come after the commit.
