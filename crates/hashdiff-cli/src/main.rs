@@ -11,11 +11,11 @@ fn main() -> std::process::ExitCode {
     hashdiff_cli::main(hashdiff_cli::command(), std::env::args_os().collect(), |_| Ok(Next::RunHere))
 }
 
-/// Huge pages speed a long job up, but clearing them takes a short one longer than its work does.
+/// Huge pages speed up the large tables of a long job. A short one only pays for clearing them, and takes more memory.
 #[cfg(target_os = "linux")]
 fn put_off_huge_pages() {
     use nix::sys::prctl::{get_thp_disable, set_thp_disable};
-    const SHORT_JOB: std::time::Duration = std::time::Duration::from_millis(40);
+    const SHORT_JOB: std::time::Duration = std::time::Duration::from_secs(2);
 
     if get_thp_disable() == Ok(false) && set_thp_disable(true).is_ok() {
         // Any failure here costs only time.
