@@ -74,6 +74,7 @@ class Inputs:
         columns = """id int8, tracking text, customer int8, status text, port text, weight float8, price numeric(10, 2),
             parcels int2, booked timestamp, note text"""
         statements = (
+            "SET client_min_messages = warning",
             f"DROP TABLE IF EXISTS {table}",
             f"CREATE UNLOGGED TABLE {table} ({columns})",
             f"\\copy {table} FROM '{self.day(day, suffix='csv')}' CSV HEADER",

@@ -1,6 +1,6 @@
 """Times each feature through the command line, SQL and Rust, beside the plain DuckDB statement for the same work.
 
-    benches/run features [--rows 20000,2000000] [--only keyless,late]
+    benches/run features [--rows 20000,1000000] [--only keyless,late]
     scripts/test-with-servers --run benches/run features --only postgres
 
 hashdiff is timed as a whole process, and DuckDB inside this Python. Where both give a change set or a count, the two
@@ -81,7 +81,7 @@ def measure(case: Case, binary: Path, runs: int) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--bin", type=Path, required=True)
-    parser.add_argument("--rows", default="20000,2000000", help="the sizes of the table, comma-separated")
+    parser.add_argument("--rows", default="20000,1000000", help="the sizes of the table, comma-separated")
     parser.add_argument("--only", default="", help="only the features whose names hold one of these words")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--data", type=Path, default=Path(tempfile.gettempdir()) / "hashdiff-benchmarks")
