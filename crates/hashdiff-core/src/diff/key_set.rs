@@ -22,7 +22,7 @@ impl<'a> KeySet<'a> {
                 format!("cannot look up more than {} keys at once", KeyTable::MAX_ROWS),
             ));
         }
-        let table = KeyTable::builder(starts.total_rows() as usize);
+        let table = KeyTable::builder(starts.total_rows() as usize, comparison);
         for (index, side) in sides.iter().enumerate() {
             side.each_part("indexing", resources, |part| {
                 let mut fingerprinter = comparison.fingerprinter(None);

@@ -10,7 +10,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::shared::{SharedU128, zeroed};
+use super::Comparison;
+use super::keys::Keys;
 use super::slots::{SLOTS_PER_ROW, Slots};
 use crate::{Resources, Result};
 
@@ -33,7 +34,7 @@ struct Run {
 
 /// Collects the keys of a side's rows, from any number of threads.
 pub struct KeyTableBuilder {
-    keys: Box<[SharedU128]>,
+    keys: Keys,
     /// The ascending runs, and the other rows.
     pieces: Mutex<(Vec<Run>, Vec<Range<usize>>)>,
 }
@@ -41,7 +42,7 @@ pub struct KeyTableBuilder {
 impl KeyTableBuilder {
     /// Sets the keys of successive rows from `first`.
     pub fn add(&self, first: usize, keys: &[u128]) {
-        self.keys[first..].iter().zip(keys).for_each(|(cell, &key)| cell.set(key));
+        self.keys.set(first, keys);
         for (keys, start) in keys.chunks(RUN_ROWS).zip((first..).step_by(RUN_ROWS)) {
             let rows = start..start + keys.len();
             if keys.is_sorted_by(|a, b| a < b) {
@@ -82,7 +83,7 @@ impl KeyTableBuilder {
 
 /// The keys of a side's rows.
 pub struct KeyTable {
-    keys: Box<[SharedU128]>,
+    keys: Keys,
     /// In the order of their keys.
     runs: Vec<Run>,
     /// The rows outside the runs.
@@ -97,11 +98,12 @@ impl KeyTable {
     /// The most rows that a table can have.
     pub const MAX_ROWS: u64 = 1 << 31;
     /// The most memory that each row takes.
-    pub const BYTES_PER_ROW: usize = size_of::<SharedU128>() + SLOTS_PER_ROW * size_of::<u32>();
+    pub const BYTES_PER_ROW: usize = size_of::<u128>() + SLOTS_PER_ROW * size_of::<u32>();
 
-    /// Starts a table for the ids below `rows`.
-    pub fn builder(rows: usize) -> KeyTableBuilder {
-        KeyTableBuilder { keys: zeroed(rows), pieces: Mutex::default() }
+    /// Starts a table for the ids below `rows`, and the keys of `comparison`.
+    pub fn builder(rows: usize, comparison: &Comparison) -> KeyTableBuilder {
+        let are_narrow = comparison.packed_widths().is_some_and(|widths| widths.iter().sum::<u32>() <= u64::BITS);
+        KeyTableBuilder { keys: Keys::new(rows, are_narrow), pieces: Mutex::default() }
     }
 
     /// Whether no key was added twice.
@@ -130,12 +132,11 @@ impl KeyTable {
     }
 
     fn find_in_order(&self, keys: &[u128], rows: &mut [u32], next: &mut usize) {
-        let is_at = |row: usize, key: u128| self.keys.get(row).is_some_and(|cell| cell.get() == key);
         // After a jump, either the rows that were left or those jumped to may go on.
         let (mut here, mut there, mut searches) = (*next, *next, 0);
         for (&key, row) in keys.iter().zip(rows) {
-            if !is_at(here, key) {
-                let found = [here + 1, there].into_iter().find(|&row| is_at(row, key)).or_else(|| {
+            if !self.keys.is_at(here, key) {
+                let found = [here + 1, there].into_iter().find(|&row| self.keys.is_at(row, key)).or_else(|| {
                     let hashed = self.hashed.find(&self.keys, key);
                     if hashed == MISSING { self.search_runs(key, &mut searches) } else { Some(hashed as usize) }
                 });
@@ -155,10 +156,7 @@ impl KeyTable {
         let run =
             self.runs.get(self.runs.partition_point(|run| run.last_key < key)).filter(|run| run.first_key <= key)?;
         *searches += 1;
-        self.keys[run.rows.clone()]
-            .binary_search_by_key(&key, SharedU128::get)
-            .ok()
-            .map(|offset| run.rows.start + offset)
+        self.keys.search(run.rows.clone(), key)
     }
 
     fn slots_of_runs(&self) -> Option<&Slots> {
@@ -175,8 +173,7 @@ impl KeyTable {
 
     /// Adds rows to the hash table, and says whether none of their keys is anywhere else.
     fn hash(&self, rows: Range<usize>) -> bool {
-        let is_in_a_run = |key: &SharedU128| self.search_runs(key.get(), &mut 0).is_some();
-        self.hashed.insert(&self.keys, rows.clone())
-            && (self.runs.is_empty() || !self.keys[rows].iter().any(is_in_a_run))
+        let is_in_a_run = |row: usize| self.search_runs(self.keys.get(row), &mut 0).is_some();
+        self.hashed.insert(&self.keys, rows.clone()) && (self.runs.is_empty() || !rows.into_iter().any(is_in_a_run))
     }
 }

@@ -4,25 +4,29 @@
 //! Side ──fingerprint──▶ (key, checksum, row id) ──match──▶ insert | update | delete ──▶ sink
 //! ```
 //!
-//! `ascending` merges sides that are sorted by an integer key. `streaming` matches while it reads, with one side's
-//! fingerprints in memory. `bucketed` needs little memory, and also compares keyless rows. `in_step` compares the values
-//! for the first two, where both sides keep one order. `pairing` fetches the old values of updated rows.
+//! `ascending` merges sides that are sorted by an integer key. `hold_old` and `hold_new` match while they read, with one
+//! side's keys in memory. `bucketed` needs little memory, and also compares keyless rows. `in_step` compares the values
+//! where two plain sides keep one order. `pairing` fetches the old values of updated rows.
 
 mod ascending;
 pub mod bucketed;
 mod changes;
 mod comparison;
 mod duplicates;
+mod hold_new;
+mod hold_old;
 mod in_step;
 mod key_set;
 mod key_table;
+mod keys;
+mod matcher;
 mod pairing;
 mod runs;
 mod settled;
 mod shape;
 mod shared;
 mod slots;
-mod streaming;
+mod stored_checksums;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -137,19 +141,19 @@ impl Diff {
         if let Some(cluster) = resources.cluster() {
             return cluster.changes(self, resources, sink).map(|()| Outcome::default());
         }
-        if self.old.side.rows() == 0 {
-            if ascending::ascends(&self.new.side, &self.comparison, resources)? {
-                return streaming::run(self, true, resources, sink);
-            }
-        } else if self.old.checksums.is_none()
-            && let Some(outcome) = ascending::run(self, resources, sink)?
-        {
+        let (old, new) = (&self.old.side, &self.new.side);
+        if old.rows() == 0 && ascending::ascends(new, &self.comparison, resources)? {
+            return hold_old::run(self, true, resources, sink);
+        }
+        let holds_old = self.old.checksums.is_some() || old.rows() == 0;
+        if !holds_old && let Some(outcome) = ascending::run(self, resources, sink)? {
             return Ok(outcome);
         }
-        let memory = resources.reservation();
-        match streaming::memory_needed(self) {
-            Some(bytes) if memory.try_grow(bytes) => streaming::run(self, false, resources, sink),
-            _ => bucketed::run(self, resources, sink),
+        let (memory, (held, probing)) = (resources.reservation(), if holds_old { (old, new) } else { (new, old) });
+        match matcher::memory_needed(self, held, probing).is_some_and(|bytes| memory.try_grow(bytes)) {
+            true if holds_old => hold_old::run(self, false, resources, sink),
+            true => hold_new::run(self, resources, sink),
+            false => bucketed::run(self, resources, sink),
         }
     }
 
@@ -182,9 +186,8 @@ impl Diff {
 
     /// Sends the rows of a part of `old` that have these ascending ids, as deletes.
     fn send_deletes(&self, part: usize, ids: &[u64], sink: Sink<'_>) -> Result<()> {
-        let mut fingerprinter = self.comparison.fingerprinter(self.old.checksums);
-        self.old.side.take(part, &self.old.side.all_columns(), ids, |span, rows| {
-            sink(Changes::deletes(Version { checksums: fingerprinter.checksums(&rows)?, rows }, ids[span].to_vec()))
+        bucketed::fetch(&self.old, &self.comparison, part, ids, |span, values| {
+            sink(Changes::deletes(values, ids[span].to_vec()))
         })
     }
 }

@@ -1,16 +1,18 @@
 //! Arrays that all threads fill at once, without locks.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// A value that is all zero bits to begin with.
 pub(super) trait Zeroed {}
+impl Zeroed for AtomicU8 {}
 impl Zeroed for AtomicU32 {}
+impl Zeroed for AtomicU64 {}
 impl Zeroed for SharedU128 {}
 
 /// Zeroed memory straight from the allocator, so that the threads which fill it share the page faults.
 #[allow(unsafe_code)]
 pub(super) fn zeroed<T: Zeroed>(length: usize) -> Box<[T]> {
-    // SAFETY: both `Zeroed` types are made of atomic integers, for which zero bits are a valid value.
+    // SAFETY: all `Zeroed` types are made of atomic integers, for which zero bits are a valid value.
     unsafe { Box::new_zeroed_slice(length).assume_init() }
 }
 

@@ -5,7 +5,8 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::MISSING;
-use super::shared::{SharedU128, prefetch, zeroed};
+use super::keys::Keys;
+use super::shared::{prefetch, zeroed};
 
 /// A table that is mostly empty keeps runs of probes short, and their branches predictable.
 pub(super) const SLOTS_PER_ROW: usize = 3;
@@ -30,7 +31,7 @@ pub(super) struct Slots {
 
 impl Slots {
     /// Room for `entries` of the rows whose keys are `keys`.
-    pub(super) fn new(keys: &[SharedU128], entries: usize) -> Self {
+    pub(super) fn new(keys: &Keys, entries: usize) -> Self {
         Self {
             slots: zeroed(entries * SLOTS_PER_ROW + 1),
             row_mask: ((keys.len() as u64 + 1).next_power_of_two() - 1) as u32,
@@ -38,24 +39,25 @@ impl Slots {
     }
 
     /// Adds rows, and says whether none of their keys was there already.
-    pub(super) fn insert(&self, keys: &[SharedU128], rows: Range<usize>) -> bool {
-        let fetch = |key: &SharedU128| prefetch(&self.slots[self.home(key.get()).0]);
-        let batch = &keys[rows.clone()];
-        batch.iter().take(LOOKAHEAD).for_each(fetch);
+    pub(super) fn insert(&self, keys: &Keys, rows: Range<usize>) -> bool {
+        let fetch = |row: usize| prefetch(&self.slots[self.home(keys.get(row)).0]);
+        rows.clone().take(LOOKAHEAD).for_each(fetch);
         let mut unique = true;
-        for (offset, key) in batch.iter().enumerate() {
-            batch.get(offset + LOOKAHEAD).into_iter().for_each(fetch);
-            unique &= self.claim(keys, key.get(), (rows.start + offset) as u32);
+        for row in rows.clone() {
+            if row + LOOKAHEAD < rows.end {
+                fetch(row + LOOKAHEAD);
+            }
+            unique &= self.claim(keys, keys.get(row), row as u32);
         }
         unique
     }
 
     /// The row that has a key, or [`MISSING`].
     #[inline]
-    pub(super) fn find(&self, keys: &[SharedU128], key: u128) -> u32 {
+    pub(super) fn find(&self, keys: &Keys, key: u128) -> u32 {
         let (mut slot, tag) = self.home(key);
         while let Some(row) = self.next_candidate(&mut slot, tag) {
-            if keys[row as usize].get() == key {
+            if keys.get(row as usize) == key {
                 return row;
             }
             slot = self.after(slot);
@@ -64,15 +66,15 @@ impl Slots {
     }
 
     /// Like [`Self::find`] for each of `wanted`, in steps whose cache misses overlap.
-    pub(super) fn find_all(&self, keys: &[SharedU128], wanted: &[u128], rows: &mut [u32]) {
+    pub(super) fn find_all(&self, keys: &Keys, wanted: &[u128], rows: &mut [u32]) {
         wanted.iter().for_each(|&key| prefetch(&self.slots[self.home(key).0]));
         for (&key, row) in wanted.iter().zip(&mut *rows) {
             let (mut slot, tag) = self.home(key);
             *row = self.next_candidate(&mut slot, tag).unwrap_or(MISSING);
-            keys.get(*row as usize).into_iter().for_each(prefetch);
+            keys.prefetch(*row as usize);
         }
         for (&key, row) in wanted.iter().zip(rows) {
-            if keys.get(*row as usize).is_some_and(|candidate| candidate.get() != key) {
+            if *row != MISSING && keys.get(*row as usize) != key {
                 *row = self.find(keys, key);
             }
         }
@@ -103,11 +105,11 @@ impl Slots {
     }
 
     #[inline]
-    fn claim(&self, keys: &[SharedU128], key: u128, row: u32) -> bool {
+    fn claim(&self, keys: &Keys, key: u128, row: u32) -> bool {
         let (mut slot, tag) = self.home(key);
         loop {
             match self.next_candidate(&mut slot, tag) {
-                Some(other) if keys[other as usize].get() == key => return false,
+                Some(other) if keys.get(other as usize) == key => return false,
                 Some(_) => slot = self.after(slot),
                 None if self.slots[slot].compare_exchange(0, tag | (row + 1), Release, Relaxed).is_ok() => return true,
                 None => {}

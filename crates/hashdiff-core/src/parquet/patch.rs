@@ -44,6 +44,18 @@ impl RowGroup {
         self.file.metadata().row_group(self.index).num_rows() as usize
     }
 
+    /// Its bytes in the file.
+    pub fn bytes(&self) -> u64 {
+        self.file.metadata().row_group(self.index).compressed_size() as u64
+    }
+
+    /// Says that it will not be read again.
+    pub fn uncache(&self) {
+        let ends = self.chunks().iter().map(|chunk| chunk.byte_range()).map(|(start, length)| start + length);
+        let start = self.chunks().first().map_or(0, |chunk| chunk.byte_range().0);
+        self.file.file().uncache(start..ends.max().unwrap_or(0));
+    }
+
     /// The least and the greatest value in a column of 64-bit integers, if the footer says.
     pub fn bounds(&self, column: &str) -> Option<(i64, i64)> {
         match self.chunks().iter().find(|chunk| chunk.column_path().parts() == [column])?.statistics()? {

@@ -26,6 +26,7 @@ const BATCH_BYTES: usize = 8 << 20;
 /// A table's scattered rows are fetched a page at a time, so its pages are short.
 const TABLE_PAGE_BYTES: usize = 4 << 10;
 const ROWS_BETWEEN_PAGE_CHECKS: usize = 128;
+/// Longer pages compress no better, and their buffers take several times the memory.
 const SNAPPY_BLOCK_BYTES: usize = 64 << 10;
 const TABLE_FILE_BYTES: usize = 256 << 20;
 /// A file's key index is made in memory.
@@ -275,7 +276,7 @@ impl ParquetWriter {
             .set_compression(Compression::SNAPPY)
             .set_statistics_enabled(EnabledStatistics::None);
         match self.layout {
-            Layout::Export => properties,
+            Layout::Export => properties.set_data_page_size_limit(SNAPPY_BLOCK_BYTES),
             Layout::Table => {
                 properties.set_data_page_size_limit(TABLE_PAGE_BYTES).set_write_batch_size(ROWS_BETWEEN_PAGE_CHECKS)
             }

@@ -54,7 +54,7 @@ impl File {
 
     pub(crate) fn pin(&self) -> Pin {
         // A local file's tag holds its inode number, on which two mounts of one folder need not agree.
-        let is_local = self.location.url().scheme() == "file";
+        let is_local = self.location.is_local();
         let version = self.meta.e_tag.clone().map(|tag| if is_local { self.modified().to_rfc3339() } else { tag });
         Pin { url: self.location.url().to_string(), size: self.size(), version }
     }
@@ -85,18 +85,34 @@ impl File {
 
     /// Opens it for reading. An object store fetches `wanted` now, in few requests; a disk reads on demand.
     pub fn open(&self, wanted: &[Range<u64>]) -> Result<FileReader> {
-        let local = match self.location.url().scheme() {
-            "file" => match self.location.look(self.get(GetOptions::default()))?.payload {
+        let local = match self.location.is_local() {
+            true => match self.location.look(self.get(GetOptions::default()))?.payload {
                 GetResultPayload::File(file, _) => Some(file),
                 GetResultPayload::Stream(_) => None,
             },
-            _ => None,
+            false => None,
         };
         let content = match local {
             Some(file) => Content::Local(file),
             None => Content::Fetched { wanted: block_on(self.fetch_all(wanted))?, unforeseen: Default::default() },
         };
         Ok(FileReader { shared: Arc::new((self.clone(), content)), position: 0, window: None })
+    }
+
+    /// Lets the system's cache have back the memory of bytes that will not be read again. What is written next then
+    /// takes that, which costs far less than fresh memory and evicts nothing else.
+    pub(crate) fn uncache(&self, range: Range<u64>) {
+        #[cfg(target_os = "linux")]
+        if self.location.is_local()
+            && let Ok(reader) = self.open(&[])
+            && let Content::Local(file) = &reader.shared.1
+            && let Some(length) = std::num::NonZero::new(range.end.saturating_sub(range.start))
+        {
+            // Only advice, so a failure costs only time.
+            let _ = rustix::fs::fadvise(file, range.start, Some(length), rustix::fs::Advice::DontNeed);
+        }
+        #[cfg(not(target_os = "linux"))]
+        let _ = range;
     }
 
     /// Fails if the file is no longer the one that was found.

@@ -13,6 +13,9 @@ use object_store::*;
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 
+/// A long file is synced this often, which lets the disk work while the rest is made.
+const SYNC_BYTES: u64 = 8 << 20;
+
 /// Like [`LocalFileSystem`], but a file is synced before it gets its name, and its folder after that or
 /// its removal.
 #[derive(Debug, Default)]
@@ -107,14 +110,14 @@ impl MultipartUpload for LocalUpload {
     fn put_part(&mut self, data: PutPayload) -> UploadPart {
         let (staged, offset) = (self.staged.clone(), self.length);
         self.length += data.content_length() as u64;
+        let syncs = self.length / SYNC_BYTES > offset / SYNC_BYTES;
         let write = move || {
             let guard = staged.lock();
             let staged = guard.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
             staged.write_at(offset, &data)?;
-            let file = staged.file.as_file().try_clone()?;
+            let file = syncs.then(|| staged.file.as_file().try_clone()).transpose()?;
             drop(guard);
-            // Lets the disk work while the next part is made, instead of all at the end.
-            file.sync_data()
+            file.map_or(Ok(()), |file| file.sync_data())
         };
         blocking(self.path.clone(), write).boxed()
     }

@@ -92,6 +92,11 @@ impl Location {
         &self.path
     }
 
+    /// Whether it is on this machine's file system.
+    pub fn is_local(&self) -> bool {
+        self.url.scheme() == "file"
+    }
+
     /// Its absolute URL.
     pub fn url(&self) -> &Url {
         &self.url
@@ -100,11 +105,7 @@ impl Location {
     /// Waits for a request that only finds or opens a file. Outside a runtime, a disk's store answers on this
     /// thread, in a fraction of the time.
     pub(super) fn look<T, E: Into<Error>>(&self, request: impl Future<Output = Result<T, E>>) -> Result<T> {
-        if self.url.scheme() == "file" {
-            futures::executor::block_on(request).map_err(Into::into)
-        } else {
-            block_on(request)
-        }
+        if self.is_local() { futures::executor::block_on(request).map_err(Into::into) } else { block_on(request) }
     }
 
     /// The file that is here now, if there is one.

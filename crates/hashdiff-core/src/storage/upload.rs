@@ -1,10 +1,9 @@
 //! A file being written, which appears whole or not at all.
 
-use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use object_store::{MultipartUpload, ObjectStoreExt};
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Location, block_on, runtime};
@@ -12,6 +11,8 @@ use crate::{Error, Result};
 
 /// Equal parts, as some stores demand. S3's 10,000 parts then hold a file of 80 GiB.
 const PART_BYTES: usize = 8 << 20;
+/// A disk takes parts of any size, and small ones stay in the processor's cache.
+const LOCAL_PART_BYTES: usize = 1 << 20;
 const PARTS_IN_FLIGHT: usize = 6;
 
 /// A finished file.
@@ -26,9 +27,10 @@ pub struct Uploaded {
 /// Writes a file in the background. Dropping it before [`Self::finish`] leaves nothing behind.
 pub struct Upload {
     location: Location,
+    part_bytes: usize,
     buffer: Vec<u8>,
     multipart: Option<Box<dyn MultipartUpload>>,
-    in_flight: VecDeque<JoinHandle<object_store::Result<()>>>,
+    in_flight: JoinSet<object_store::Result<()>>,
     size: u64,
     hash: Xxh3Default,
 }
@@ -37,10 +39,11 @@ impl Upload {
     /// Starts a file that will replace whatever is at `location`.
     pub fn new(location: Location) -> Self {
         Self {
+            part_bytes: if location.is_local() { LOCAL_PART_BYTES } else { PART_BYTES },
             location,
             buffer: Vec::new(),
             multipart: None,
-            in_flight: VecDeque::new(),
+            in_flight: JoinSet::new(),
             size: 0,
             hash: Xxh3Default::new(),
         }
@@ -84,23 +87,25 @@ impl Upload {
             Some(multipart) => multipart,
             empty => empty.insert(block_on(self.location.store().put_multipart(self.location.path()))?),
         };
-        let part = std::mem::replace(&mut self.buffer, Vec::with_capacity(PART_BYTES));
-        self.in_flight.push_back(runtime()?.spawn(multipart.put_part(part.into())));
+        let part = std::mem::replace(&mut self.buffer, Vec::with_capacity(self.part_bytes));
+        self.in_flight.spawn_on(multipart.put_part(part.into()), runtime()?.handle());
         Ok(())
     }
 
     fn wait_until_in_flight(&mut self, parts: usize) -> Result<()> {
-        let excess = self.in_flight.len().saturating_sub(parts);
-        self.in_flight.drain(..excess).try_for_each(|part| block_on(async { part.await? }))
+        while self.in_flight.len() > parts {
+            block_on(async { self.in_flight.join_next().await.unwrap_or(Ok(Ok(())))? })?;
+        }
+        Ok(())
     }
 }
 
 impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.buffer.len() == PART_BYTES {
+        if self.buffer.len() == self.part_bytes {
             self.send_part().map_err(|error: Error| io::Error::other(error.context(&self.location)))?;
         }
-        let bytes = &bytes[..bytes.len().min(PART_BYTES - self.buffer.len())];
+        let bytes = &bytes[..bytes.len().min(self.part_bytes - self.buffer.len())];
         self.buffer.extend_from_slice(bytes);
         self.hash.update(bytes);
         self.size += bytes.len() as u64;
@@ -115,7 +120,7 @@ impl Write for Upload {
 impl Drop for Upload {
     fn drop(&mut self) {
         if let (Some(mut multipart), Ok(runtime)) = (self.multipart.take(), runtime()) {
-            self.in_flight.iter().for_each(JoinHandle::abort);
+            self.in_flight.abort_all();
             // A failure here leaves only an unnamed upload, and the error that caused the drop matters more.
             let _ = futures::executor::block_on(runtime.spawn(async move { multipart.abort().await }));
         }

@@ -18,7 +18,7 @@ use super::{Deletes, Dimension, IntegrateOptions};
 use crate::compact::with_upkeep;
 use crate::history::History;
 use crate::stored::StoredSchema;
-use crate::table::Tagger;
+use crate::table::{FileRecord, Tagger};
 
 /// What an integration turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -254,7 +254,8 @@ impl Dimension {
         let affected = data.find(&searched, &tags)?;
         let mut files = data.files_with(&affected);
         // These may be merged.
-        files.extend(working.into_iter().filter(|&file| is_small(data.files()[file].rows, self.resources())));
+        let is_small = |file: &FileRecord| is_small(file.rows, file.size, self.resources());
+        files.extend(working.into_iter().filter(|&file| is_small(&data.files()[file])));
         files.sort_unstable();
         files.dedup();
         let affected = data.bits_of(&files, &affected);

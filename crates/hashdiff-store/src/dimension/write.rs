@@ -19,15 +19,16 @@ use crate::table::{FileRecord, FileSet, FileSetWriter};
 
 /// A row group is worth sorting once one in this many of its rows is settled.
 const SETTLED_SHARE: u64 = 4;
-/// A row group is small below this many batches, and small ones are merged once there are this many.
+/// A row group is small below this many batches and bytes, and small ones are merged once there are this many.
 const SMALL_GROUP_BATCHES: usize = 8;
+const SMALL_GROUP_BYTES: u64 = 4 << 20;
 const SMALL_GROUPS: usize = 16;
 /// Threads copy into files of their own, so as not to wait for each other, when each has this many batches.
 const BATCHES_FOR_A_FILE: u64 = 64;
 
-/// Whether so many rows make a small row group.
-pub(super) fn is_small(rows: u64, resources: &Resources) -> bool {
-    rows < (SMALL_GROUP_BATCHES * resources.batch_rows()) as u64
+/// Whether so many rows and bytes make a small row group.
+pub(super) fn is_small(rows: u64, bytes: u64, resources: &Resources) -> bool {
+    rows < (SMALL_GROUP_BATCHES * resources.batch_rows()) as u64 && bytes < SMALL_GROUP_BYTES
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,14 +79,16 @@ impl Writing<'_> {
                 edited.change_set(|rows| output.write(rows.to_batch(&schema)?))?;
             }
             match (&writers, treatments[part], self.row_group(part)) {
-                (None, ..) | (_, Treatment::Leave, _) => Ok(()),
+                (None, ..) | (_, Treatment::Leave, _) => return Ok(()),
                 (Some(writers), Treatment::Patch, Some(group)) => {
                     let tagger = writers.data.tagger();
                     let tags = tagger.each_in(values, part, &tagger.columns, inputs.resources)?;
-                    writers.patch(&edited, group, &tags, tallies[part].settled_after() == group.rows() as u64)
+                    writers.patch(&edited, group, &tags, tallies[part].settled_after() == group.rows() as u64)?;
                 }
-                (Some(writers), ..) => writers.recode(&edited),
+                (Some(writers), ..) => writers.recode(&edited)?,
             }
+            self.row_group(part).filter(|_| part < self.stored.len()).into_iter().for_each(RowGroup::uncache);
+            Ok(())
         })?;
         writers.map_or(Ok(Written::default()), |writers| writers.finish(replaced))
     }
@@ -119,7 +122,7 @@ impl Writing<'_> {
         };
         let mut replaced = files_where(&|part| inputs.rewrites || tallies[part].edits() > 0);
 
-        let is_small = |part: usize| is_small(rows_in(part), inputs.resources);
+        let is_small = |part: usize| is_small(rows_in(part), self.stored[part].1.bytes(), inputs.resources);
         let large_files = files_where(&|part| !is_small(part));
         let is_mergeable = |&part: &usize| {
             let (file, is_working) = (file_of(part), tallies[part].settled_before < rows_in(part));
