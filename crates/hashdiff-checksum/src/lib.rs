@@ -33,7 +33,4 @@ pub use hasher::{Instructions, RowHasher};
 pub use normalise::Normalisation;
 pub use table::TableChecksum;
 
-/// The version of the scheme. Stored tables record it beside their checksums.
-pub const SCHEME_VERSION: u32 = 1;
-
 type Result<T> = std::result::Result<T, arrow::error::ArrowError>;
