@@ -3,10 +3,10 @@
 //! This is the definition of equality. The kernels in `terms` are shortcuts that must agree with it.
 
 use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, OffsetSizeTrait, make_array};
-use arrow::compute::{cast, take};
+use arrow::compute::cast;
 use arrow::datatypes::*;
 
-use crate::{Result, fold_name};
+use crate::{Result, fold_name, unpack};
 
 /// The family of a value. Values of different families are never equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,19 +74,6 @@ pub(crate) fn integers(array: &ArrayRef) -> Result<ArrayRef> {
         (_, Some(4)) => relabel(DataType::Int32),
         (_, Some(8)) => relabel(DataType::Int64),
         _ => cast(array, &DataType::Int32),
-    }
-}
-
-/// The plain values behind a dictionary or run-end layout.
-pub(crate) fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
-    match array.data_type() {
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
-            // The values go first, since taking from a run-end array loses the keys' NULLs.
-            take(&unpack(dictionary.values())?, dictionary.keys(), None)
-        }
-        DataType::RunEndEncoded(_, values) => unpack(&cast(array, values.data_type())?),
-        _ => Ok(array.clone()),
     }
 }
 

@@ -21,6 +21,7 @@ mod column;
 mod compare;
 mod digest;
 mod hasher;
+mod layout;
 mod modular;
 mod normalise;
 mod table;
@@ -30,6 +31,7 @@ pub use algorithm::{Algorithm, crc64};
 pub use column::{ColumnId, fold_name};
 pub use compare::differing_cells;
 pub use hasher::{Instructions, RowHasher};
+pub use layout::unpack;
 pub use normalise::Normalisation;
 pub use table::TableChecksum;
 

@@ -9,8 +9,7 @@ use arrow::compute::cast;
 use arrow::datatypes::*;
 use serde::{Deserialize, Serialize};
 
-use crate::canonical::unpack;
-use crate::{Result, fold_name};
+use crate::{Result, fold_name, unpack};
 
 /// Rules applied to a column's cells before they are hashed or compared. Stored values are never altered.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

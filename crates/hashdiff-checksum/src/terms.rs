@@ -6,9 +6,9 @@ use arrow::compute::cast;
 use arrow::datatypes::*;
 use xxhash_rust::xxh3::{xxh3_128, xxh3_128_with_seed};
 
-use crate::canonical::{Encoder, ONE, TAGS, Tag, decimal_unit, encoder, integer_unit, integers, unpack};
+use crate::canonical::{Encoder, ONE, TAGS, Tag, decimal_unit, encoder, integer_unit, integers};
 use crate::modular::{self, Factor, Sums, TILE};
-use crate::{ColumnId, Result};
+use crate::{ColumnId, Result, unpack};
 
 /// Adding this to a float below 2^51 leaves its nearest integer in the low bits.
 const ROUNDER: f64 = (3_u64 << 51) as f64;

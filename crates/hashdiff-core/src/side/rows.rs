@@ -4,6 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBa
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::{CastOptions, FilterBuilder, cast_with_options, take};
 use arrow::datatypes::{DataType, SchemaRef};
+use hashdiff_checksum::unpack;
 
 use crate::Result;
 
@@ -79,8 +80,7 @@ pub fn conform(array: &ArrayRef, declared: &DataType) -> Result<ArrayRef> {
         DataType::Null => new_null_array(declared, array.len()),
         DataType::Dictionary(..) if !matches!(declared, DataType::Dictionary(..)) => {
             // Taking first spares a cast of the whole dictionary for a few rows.
-            let dictionary = array.as_any_dictionary();
-            conform(&take(dictionary.values(), dictionary.keys(), None)?, declared)?
+            conform(&unpack(array)?, declared)?
         }
         _ => cast_with_options(array, declared, &CastOptions { safe: false, ..Default::default() })?,
     })

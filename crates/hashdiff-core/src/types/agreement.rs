@@ -5,11 +5,11 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, TimeUnit};
-use hashdiff_checksum::differing_cells;
+use hashdiff_checksum::{differing_cells, unpack};
 use parking_lot::Mutex;
 
 use super::convert::{places_by_name, quote};
-use super::nested::{Nested, members, unpack};
+use super::nested::{Nested, members};
 use super::numbers::Digits;
 use super::widening::{Family, decimal, holds, widened};
 use super::{convert, map_of, plain, type_name};

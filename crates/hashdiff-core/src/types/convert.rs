@@ -6,9 +6,9 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, FixedSizeBinaryBuilde
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, FieldRef, Int8Type};
 use arrow::util::display::array_value_to_string;
-use hashdiff_checksum::fold_name;
+use hashdiff_checksum::{fold_name, unpack};
 
-use super::nested::{Nested, members, unpack};
+use super::nested::{Nested, members};
 use super::numbers::Digits;
 use super::widening::Family;
 use super::{numbers, times, type_name};

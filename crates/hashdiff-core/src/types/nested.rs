@@ -7,6 +7,7 @@ use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType, FieldRef, UnionMode};
+use hashdiff_checksum::unpack;
 
 use crate::{Error, ErrorKind, Result};
 
@@ -21,18 +22,6 @@ pub fn members(data_type: &DataType) -> Vec<FieldRef> {
         Map(entries, _) => members(entries.data_type()),
         Union(fields, _) => fields.iter().map(|(_, field)| field.clone()).collect(),
         _ => Vec::new(),
-    }
-}
-
-/// The values behind a dictionary or run-end layout.
-pub(super) fn unpack(array: &ArrayRef) -> Result<ArrayRef> {
-    match array.data_type() {
-        DataType::Dictionary(..) => {
-            let dictionary = array.as_any_dictionary();
-            unpack(&take(dictionary.values(), dictionary.keys(), None)?)
-        }
-        DataType::RunEndEncoded(_, values) => unpack(&cast(array, values.data_type())?),
-        _ => Ok(array.clone()),
     }
 }
 

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::*;
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field, i256};
+use arrow::datatypes::{DataType, Field, Int32Type, i256};
 use hashdiff_checksum::differing_cells;
 use hashdiff_core::ErrorKind;
+use hashdiff_core::side::conform;
 use hashdiff_core::types::{convert, parse_type, plain, type_name};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -233,5 +234,15 @@ fn type_names_read_back() {
         ["", "number", "decimal", "decimal(0,0)", "decimal(2,3)", "decimal(77,0)", "Time32(ns)", "timestamp(10)"]
     {
         assert_eq!(parse_type(wrong).expect_err(wrong).kind(), ErrorKind::InvalidOption);
+    }
+}
+
+#[test]
+fn a_dictionary_of_runs_keeps_its_nulls() {
+    let runs: RunArray<Int32Type> = ["a", "a", "b"].into_iter().collect();
+    let keys = Int8Array::from(vec![Some(2), None, Some(0)]);
+    let cells: ArrayRef = Arc::new(DictionaryArray::new(keys, Arc::new(runs)));
+    for texts in [convert(&cells, &DataType::Utf8), conform(&cells, &DataType::Utf8)] {
+        assert_eq!(texts.unwrap().as_string::<i32>(), &StringArray::from(vec![Some("b"), None, Some("a")]));
     }
 }
