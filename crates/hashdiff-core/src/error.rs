@@ -178,3 +178,16 @@ impl From<object_store::Error> for Error {
 pub fn plural(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// Turns a panic into an error. Decoders panic on some damaged files.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::new(ErrorKind::Internal, text.unwrap_or("a worker failed")))
+    })
+}
+
+/// The refusal of an option.
+pub(crate) fn invalid(message: impl ToString) -> Error {
+    Error::new(ErrorKind::InvalidOption, message.to_string())
+}

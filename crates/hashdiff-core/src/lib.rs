@@ -2,11 +2,16 @@
 //!
 //! Everything here blocks, and spreads its own work over the threads of a [`Resources`].
 
+mod byte_size;
 pub mod cluster;
 mod dated_path;
 pub mod definition;
 pub mod diff;
 mod error;
+mod format;
+mod identity;
+mod memory;
+mod names;
 pub mod output;
 pub mod parquet;
 pub mod reconcile;
@@ -20,6 +25,8 @@ mod time;
 pub mod types;
 pub mod wire;
 
-pub use error::{Error, ErrorKind, Result, plural};
-pub use resources::{ByteSize, MemoryBudget, Progress, Reservation, Resources, Unit, catch_panic};
+pub use byte_size::ByteSize;
+pub use error::{Error, ErrorKind, Result, catch_panic, plural};
+pub use memory::{MemoryBudget, Reservation};
+pub use resources::{Progress, Resources, Unit};
 pub use time::Time;

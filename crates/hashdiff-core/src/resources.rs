@@ -1,110 +1,19 @@
 //! The threads, memory and stores that a job may use, and the means to watch or stop it.
 
 use std::fmt;
-use std::str::FromStr;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rayon::ThreadPool;
-use serde::{Deserialize, Serialize};
 
 use crate::cluster::{Cluster, not_distributed};
+use crate::memory::{DEFAULT_MEMORY_LIMIT, Memory, MemoryBudget, Reservation};
 use crate::storage::StoreResolver;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, catch_panic};
 
-/// A number of bytes, written like `512MiB` or `2g`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct ByteSize(pub usize);
-
-impl FromStr for ByteSize {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-        let unit = unit.to_ascii_lowercase();
-        let power = ["", "k", "m", "g", "t"]
-            .iter()
-            .position(|prefix| unit.strip_prefix(prefix).is_some_and(|rest| ["", "b", "ib"].contains(&rest)));
-        match number.trim().parse::<f64>().ok().zip(power).map(|(number, power)| number * 1024_f64.powi(power as i32)) {
-            Some(bytes @ 1.0..) => Ok(Self(bytes as usize)),
-            _ => Err(format!("'{text}' is not a size such as 512MiB or 2GiB")),
-        }
-    }
-}
-
-impl TryFrom<String> for ByteSize {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl From<ByteSize> for String {
-    fn from(size: ByteSize) -> Self {
-        size.0.to_string()
-    }
-}
-
-/// Memory shared with the rest of a program, such as a query engine's pool.
-pub trait MemoryBudget: Send + Sync {
-    /// Takes `bytes` from the budget, if it has them.
-    fn try_grow(&self, bytes: usize) -> bool;
-    /// Gives `bytes` back.
-    fn shrink(&self, bytes: usize);
-}
-
-struct Memory {
-    limit: usize,
-    used: AtomicUsize,
-    shared: Option<Arc<dyn MemoryBudget>>,
-}
-
-/// Memory that is accounted for until this is dropped.
-pub struct Reservation {
-    memory: Arc<Memory>,
-    bytes: AtomicUsize,
-}
-
-impl Reservation {
-    /// Accounts for `bytes` more, unless that would pass the limit. The caller then spills.
-    pub fn try_grow(&self, bytes: usize) -> bool {
-        let Memory { limit, used, shared } = &*self.memory;
-        if used.fetch_update(Relaxed, Relaxed, |used| used.checked_add(bytes).filter(|sum| sum <= limit)).is_err() {
-            return false;
-        }
-        if shared.as_ref().is_some_and(|shared| !shared.try_grow(bytes)) {
-            used.fetch_sub(bytes, Relaxed);
-            return false;
-        }
-        self.bytes.fetch_add(bytes, Relaxed);
-        true
-    }
-
-    /// Like [`Self::try_grow`], but holds no more than one part in `parts` of the limit.
-    pub fn try_grow_within_share(&self, bytes: usize, parts: usize) -> bool {
-        self.bytes() + bytes <= self.memory.limit / parts && self.try_grow(bytes)
-    }
-
-    /// The bytes held.
-    pub fn bytes(&self) -> usize {
-        self.bytes.load(Relaxed)
-    }
-
-    /// Gives everything back.
-    pub fn free(&self) {
-        let bytes = self.bytes.swap(0, Relaxed);
-        self.memory.used.fetch_sub(bytes, Relaxed);
-        self.memory.shared.iter().for_each(|shared| shared.shrink(bytes));
-    }
-}
-
-impl Drop for Reservation {
-    fn drop(&mut self) {
-        self.free();
-    }
-}
+/// How often a wait for another process looks whether its job was cancelled.
+pub(crate) const CANCEL_CHECK: Duration = Duration::from_millis(100);
 
 /// How far a stage of a job has come.
 #[derive(Clone, Copy, Debug)]
@@ -146,20 +55,12 @@ pub struct Resources {
     cluster: Option<Arc<dyn Cluster>>,
 }
 
-/// Half of the machine's or container's memory. The rest is left to read buffers and other programs.
-static DEFAULT_MEMORY_LIMIT: LazyLock<usize> = LazyLock::new(|| {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
-    usize::try_from(system.total_memory().min(container) / 2).unwrap_or(usize::MAX).max(64 << 20)
-});
-
 impl Default for Resources {
     fn default() -> Self {
         Self {
             threads: std::thread::available_parallelism().map_or(1, usize::from),
             pool: Arc::default(),
-            memory: Arc::new(Memory { limit: *DEFAULT_MEMORY_LIMIT, used: 0.into(), shared: None }),
+            memory: Memory::new(*DEFAULT_MEMORY_LIMIT, None),
             batch_rows: 4096,
             cancelled: vec![Arc::default()],
             may_have_committed: Arc::default(),
@@ -184,14 +85,12 @@ impl Resources {
 
     /// Spills to disk past this many bytes. The default is half of the machine's or container's memory.
     pub fn with_memory_limit(self, limit: usize) -> Self {
-        let shared = self.memory.shared.clone();
-        Self { memory: Arc::new(Memory { limit, used: 0.into(), shared }), ..self }
+        Self { memory: Memory::new(limit, self.memory.shared.clone()), ..self }
     }
 
     /// Also accounts to a budget that others share, and spills when that runs out.
     pub fn with_shared_memory(self, shared: Arc<dyn MemoryBudget>) -> Self {
-        let limit = self.memory.limit;
-        Self { memory: Arc::new(Memory { limit, used: 0.into(), shared: Some(shared) }), ..self }
+        Self { memory: Memory::new(self.memory.limit, Some(shared)), ..self }
     }
 
     /// Reads this many rows at a time.
@@ -271,7 +170,7 @@ impl Resources {
 
     /// An empty reservation.
     pub fn reservation(&self) -> Reservation {
-        Reservation { memory: self.memory.clone(), bytes: 0.into() }
+        self.memory.reservation()
     }
 
     /// Tells the progress callback, if there is one.
@@ -321,12 +220,4 @@ impl Resources {
         };
         self.pool.get_or_init(build).as_ref().map_err(Error::clone)
     }
-}
-
-/// Turns a panic into an error. Decoders panic on some damaged files.
-pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
-        Err(Error::new(ErrorKind::Internal, text.unwrap_or("a worker failed")))
-    })
 }

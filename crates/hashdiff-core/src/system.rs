@@ -2,12 +2,10 @@
 
 use std::sync::Arc;
 
-use arrow::array::AsArray;
-use arrow::array::{Array, ArrayRef, BinaryArray, FixedSizeBinaryArray, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, FixedSizeBinaryArray, StringArray};
 use arrow::buffer::{OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{DataType, Int64Type};
 
-use crate::diff::Change;
 use crate::side::conform;
 use crate::{Error, ErrorKind, Result};
 
@@ -20,7 +18,7 @@ pub const AS_OF: &str = "_as_of";
 /// The load that brought a change.
 pub const LOAD_ID: &str = "_load_id";
 /// The names of the compared columns that an update changed.
-pub const CHANGED_COLUMNS: &str = "_changed_columns";
+pub(crate) const CHANGED_COLUMNS: &str = "_changed_columns";
 /// What to do to a version in an SCD2 table.
 pub const ACTION: &str = "_action";
 /// When a version began.
@@ -35,8 +33,33 @@ pub const IS_DELETED: &str = "_is_deleted";
 pub const SK: &str = "_sk";
 
 /// The names that a source's column cannot have.
-pub const RESERVED: [&str; 11] =
+pub(crate) const RESERVED: [&str; 11] =
     [CHANGE, CHECKSUM, AS_OF, LOAD_ID, CHANGED_COLUMNS, ACTION, VALID_FROM, VALID_TO, IS_CURRENT, IS_DELETED, SK];
+
+/// What happened to a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Change {
+    /// It was not live, and is now.
+    Insert,
+    /// Its compared values differ.
+    Update,
+    /// It was live, and is not now.
+    Delete,
+}
+
+impl Change {
+    /// All three, in the order of their numbers.
+    pub const ALL: [Self; 3] = [Self::Insert, Self::Update, Self::Delete];
+
+    /// Its spelling in the `_change` column.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Insert => "insert",
+            Self::Update => "update",
+            Self::Delete => "delete",
+        }
+    }
+}
 
 /// A `_change` column.
 pub fn change_column(changes: impl IntoIterator<Item = Change>) -> ArrayRef {

@@ -6,18 +6,17 @@
 use std::io::{Read, Write};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow::ipc::MessageHeader;
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::types::plain;
 use crate::{Error, ErrorKind, Result, catch_panic};
 
 /// The most that a frame of the link holds, before or after compression.
-pub const MAX_FRAME: usize = 1 << 30;
+pub(crate) const MAX_FRAME: usize = 1 << 30;
 
 pub(crate) fn malformed(why: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::BadInput, format!("it is damaged: {why}"))
@@ -96,12 +95,6 @@ fn is_uncompressed(mut stream: &[u8]) -> Option<bool> {
     }
 }
 
-/// The columns of `schema` in the types that sites use.
-pub(crate) fn plain_schema(schema: &Schema) -> SchemaRef {
-    let fields = schema.fields().iter().map(|field| Field::new(field.name(), plain(field.data_type()), true));
-    Schema::new(fields.collect::<Vec<_>>()).into()
-}
-
 /// A schema in JSON: the hexadecimal digits of its Arrow IPC flatbuffer.
 pub mod exact_schema {
     use arrow::ipc::convert::{IpcSchemaEncoder, fb_to_schema};
@@ -120,26 +113,5 @@ pub mod exact_schema {
         let bytes = hex::decode(String::deserialize(deserializer)?).map_err(D::Error::custom)?;
         let parse = || Ok(fb_to_schema(arrow::ipc::root_as_schema(&bytes).map_err(malformed)?).into());
         catch_panic(parse).map_err(D::Error::custom)
-    }
-}
-
-/// Like [`exact_schema`], from another site: its types are made plain, and checked.
-pub(crate) mod schema {
-    use serde::Deserializer;
-    use serde::de::Error;
-
-    pub use super::exact_schema::serialize;
-    use super::{SchemaRef, catch_panic, exact_schema, plain_schema};
-    use crate::source::check_schema;
-    use crate::types::check_declared;
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SchemaRef, D::Error> {
-        let given = exact_schema::deserialize(deserializer)?;
-        let check = || {
-            let schema = plain_schema(&given);
-            schema.fields().iter().try_for_each(|field| check_declared(field.data_type()))?;
-            check_schema(&schema).map(|()| schema)
-        };
-        catch_panic(check).map_err(D::Error::custom)
     }
 }

@@ -1,60 +1,13 @@
 //! A definition meets its next source.
 
 use arrow::datatypes::DataType;
+use hashdiff_checksum::{Normalisation, fold_name};
 
 use super::fitting::Fitting;
-use super::{CompareOptions, Definition};
-use crate::side::{SideRef, bind};
-use crate::types::plain;
+use super::{Arrival, Authority, Column, CompareOptions, Definition, Role, same_name};
+use crate::side::{SideRef, bind, project};
+use crate::types::{hash_alike, plain};
 use crate::{Resources, Result, Time};
-
-/// Whose word counts when the options or the source disagree with the definition.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Authority {
-    /// The definition is stored, and options may not contradict it.
-    Stored,
-    /// The definition is stored, and the options replace what they name.
-    Redefining,
-    /// The definition only describes the earlier side of a diff.
-    Neither,
-}
-
-/// A source that is to be compared under a definition.
-#[derive(Clone, Copy)]
-pub struct Arrival<'a> {
-    /// The source, as it was opened.
-    pub source: &'a SideRef,
-    /// The options given with it.
-    pub options: &'a CompareOptions,
-    /// The time of its columns.
-    pub time: Time,
-    /// From when its columns hold, which for a feed is before its last event.
-    pub since: Time,
-    /// The time of the next source, if this one is late. What that one settled is kept.
-    pub next: Option<Time>,
-    /// Columns that steer the load and are not stored, such as a change indicator.
-    pub consumed: &'a [usize],
-    /// Columns that, if they are new, are carried along and may be absent later.
-    pub incidental: &'a [usize],
-    /// Whether its rows only name keys, as deletes do, so that it needs no other column.
-    pub only_names_keys: bool,
-}
-
-impl<'a> Arrival<'a> {
-    /// A source for which time plays no part.
-    pub fn new(source: &'a SideRef, options: &'a CompareOptions) -> Self {
-        Self {
-            source,
-            options,
-            time: Time(0),
-            since: Time(0),
-            next: None,
-            consumed: &[],
-            incidental: &[],
-            only_names_keys: false,
-        }
-    }
-}
 
 /// A definition after a source has been fitted to it.
 pub struct Evolution {
@@ -75,7 +28,7 @@ impl Evolution {
         fitting.declare()?;
         fitting.choose_key()?;
         fitting.check_option_names()?;
-        fitting.finish(&Definition::default(), None, resources)
+        Self::finish(fitting, &Definition::default(), None, resources)
     }
 
     /// Fits a later source. `earlier` has the definition's columns first, and every row held so far.
@@ -91,7 +44,7 @@ impl Evolution {
         fitting.check_option_names()?;
         fitting.check_key()?;
         fitting.check_missing(earlier, resources)?;
-        fitting.finish(definition, Some(earlier), resources)
+        Self::finish(fitting, definition, Some(earlier), resources)
     }
 
     /// Fits two sources to each other, and gives the earlier one with the definition's columns too.
@@ -108,15 +61,48 @@ impl Evolution {
         for (column, from) in first.definition.columns.iter_mut().zip(&first.from) {
             column.data_type = from.map_or(DataType::Null, |from| plain(old.schema().field(from).data_type()));
         }
-        let earlier = crate::side::project(old.clone(), &first.from.iter().flatten().copied().collect::<Vec<_>>());
+        let earlier = project(old.clone(), &first.from.iter().flatten().copied().collect::<Vec<_>>());
         let mut second =
             Fitting::new(first.definition.clone(), Arrival::new(new, options), Authority::Neither, old.name());
         second.seen = first.seen;
         second.declare()?;
         second.check_option_names()?;
         second.check_missing(&earlier, resources)?;
-        let evolution = second.finish(&first.definition, Some(&earlier), resources)?;
+        let evolution = Self::finish(second, &first.definition, Some(&earlier), resources)?;
         first.from.resize(evolution.definition.columns.len(), None);
         Ok((bind(old.clone(), evolution.definition.schema(), &first.from)?, evolution))
+    }
+
+    /// Settles the types, and works out what the step from `before` means for the `earlier` rows.
+    fn finish(
+        mut fitting: Fitting<'_>,
+        before: &Definition,
+        earlier: Option<&SideRef>,
+        resources: &Resources,
+    ) -> Result<Self> {
+        fitting.choose_types(earlier, resources)?;
+        let after = fitting.definition;
+        let pairs = || before.columns.iter().zip(&after.columns);
+        let is_hashed = |column: &Column| column.role == Role::Compared && !column.is_dropped_at(Time::MAX);
+        let rules = |definition: &Definition| {
+            let Normalisation { trim, fold_case, empty_as_null, round } = &definition.normalisation;
+            let places: Vec<_> = definition.columns[..before.columns.len()]
+                .iter()
+                .map(|column| round.get(&fold_name(&column.name)).copied())
+                .collect();
+            (definition.algorithm, *trim, *fold_case, *empty_as_null, places)
+        };
+        let rehashes = earlier.is_some()
+            && (rules(before) != rules(&after)
+                || pairs().any(|(old, new)| {
+                    let hashes_alike = same_name(&old.name, &new.name) && hash_alike(&old.data_type, &new.data_type);
+                    is_hashed(old) != is_hashed(new) || (is_hashed(new) && !hashes_alike)
+                }));
+        Ok(Self {
+            rewrites: rehashes || pairs().any(|(old, new)| old.name != new.name || old.data_type != new.data_type),
+            rehashes,
+            source: bind(fitting.arrival.source.clone(), after.schema(), &fitting.from)?,
+            definition: after,
+        })
     }
 }

@@ -5,14 +5,14 @@ use std::collections::HashMap;
 use arrow::datatypes::DataType;
 use hashdiff_checksum::{Normalisation, fold_name};
 
-use super::{Arrival, Authority, Column, Definition, Evolution, Gap, Names, Role, no_such_column, same_name};
-use crate::side::{SideRef, bind, check_names};
-use crate::types::{common_type, plain, type_name};
+use super::{Arrival, Authority, Column, Definition, Gap, Names, Role, no_such_column, same_name};
+use crate::side::{SideRef, check_names, common_type, objection};
+use crate::types::{plain, type_name};
 use crate::{Error, ErrorKind, Resources, Result, Time, system};
 
 pub(super) struct Fitting<'a> {
     pub(super) definition: Definition,
-    arrival: Arrival<'a>,
+    pub(super) arrival: Arrival<'a>,
     authority: Authority,
     /// What holds the earlier rows, for messages.
     owner: &'a str,
@@ -320,12 +320,7 @@ impl<'a> Fitting<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(
-        mut self,
-        before: &Definition,
-        earlier: Option<&SideRef>,
-        resources: &Resources,
-    ) -> Result<Evolution> {
+    pub(super) fn choose_types(&mut self, earlier: Option<&SideRef>, resources: &Resources) -> Result<()> {
         let source = self.arrival.source;
         let casts = self
             .arrival
@@ -353,29 +348,7 @@ impl<'a> Fitting<'a> {
                 return Err(Error::new(ErrorKind::InvalidOption, message));
             }
         }
-        let after = self.definition;
-        let pairs = || before.columns.iter().zip(&after.columns);
-        let is_hashed = |column: &Column| column.role == Role::Compared && !column.is_dropped_at(Time::MAX);
-        let rules = |definition: &Definition| {
-            let Normalisation { trim, fold_case, empty_as_null, round } = &definition.normalisation;
-            let places: Vec<_> = definition.columns[..before.columns.len()]
-                .iter()
-                .map(|column| round.get(&fold_name(&column.name)).copied())
-                .collect();
-            (definition.algorithm, *trim, *fold_case, *empty_as_null, places)
-        };
-        let rehashes = earlier.is_some()
-            && (rules(before) != rules(&after)
-                || pairs().any(|(old, new)| {
-                    let hashes_alike = same_name(&old.name, &new.name) && hash_alike(&old.data_type, &new.data_type);
-                    is_hashed(old) != is_hashed(new) || (is_hashed(new) && !hashes_alike)
-                }));
-        Ok(Evolution {
-            rewrites: rehashes || pairs().any(|(old, new)| old.name != new.name || old.data_type != new.data_type),
-            rehashes,
-            source: bind(source.clone(), after.schema(), &self.from)?,
-            definition: after,
-        })
+        Ok(())
     }
 }
 
@@ -383,16 +356,10 @@ fn key_is_needed(name: &str) -> Error {
     Error::new(ErrorKind::Schema, format!("cannot do without {name}, which is part of the key"))
 }
 
-/// Whether a value surely keeps its checksum when it is converted from one type to the other.
-pub(crate) fn hash_alike(from: &DataType, to: &DataType) -> bool {
-    let is_exact_number = |data_type: &DataType| data_type.is_integer() || data_type.is_decimal();
-    from == to || from.is_null() || (is_exact_number(from) && is_exact_number(to))
-}
-
 /// A column that never had a value loses nothing by going, and some formats leave it out.
 fn is_all_null(side: &SideRef, column: usize, resources: &Resources) -> Result<bool> {
     if let Some(outcome) = side.fit(column, &DataType::Null) {
-        return Ok(crate::types::objection(outcome)?.is_none());
+        return Ok(objection(outcome)?.is_none());
     }
     for part in 0..side.parts().len() {
         for rows in side.scan(part, &[column], None)? {

@@ -3,6 +3,8 @@
 //! A history stores one. A diff makes one from its earlier side. Either way, [`Evolution`] then fits the
 //! next source to it.
 
+mod arrival;
+mod column;
 mod conventions;
 mod evolution;
 mod fitting;
@@ -12,101 +14,21 @@ mod suggestion;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
 
+pub use arrival::{Arrival, Authority};
+pub use column::{Column, Gap, Role};
 pub use conventions::Conventions;
-pub use evolution::{Arrival, Authority, Evolution};
-pub(crate) use fitting::hash_alike;
+pub use evolution::Evolution;
 pub use options::{Assignment, CompareOptions, Names};
 pub use suggestion::suggest_key;
 
 use crate::diff::{Comparison, KeySet};
+pub use crate::names::{find_field, no_such_column, same_name};
 use crate::side::{SideRef, bind, project};
-use crate::{Error, ErrorKind, Resources, Result, Time};
-
-/// The part that a column plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// It identifies the row.
-    Key,
-    /// A change to it is a change to the row.
-    Compared,
-    /// It is carried along.
-    Ignored,
-}
-
-/// A time in which sources did not have a column.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Gap {
-    /// When it was dropped.
-    pub from: Time,
-    /// When it came back.
-    pub to: Option<Time>,
-}
-
-impl Gap {
-    fn lasts_past(&self, time: Time) -> bool {
-        self.to.is_none_or(|to| time < to)
-    }
-}
-
-/// One of the user's columns.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Column {
-    /// Its name, as first written.
-    pub name: String,
-    /// Its type. A stored table keeps this in its Delta schema.
-    #[serde(skip, default = "untyped")]
-    pub data_type: DataType,
-    /// The part that it plays.
-    pub role: Role,
-    /// Other names under which it may arrive, its former ones among them.
-    pub aliases: Vec<String>,
-    /// The time from which a source must have it, unless none has to.
-    pub required_from: Option<Time>,
-    /// The times in which it was dropped, in order.
-    pub gaps: Vec<Gap>,
-}
-
-fn untyped() -> DataType {
-    DataType::Null
-}
-
-impl Column {
-    /// Whether it was dropped at `time`.
-    pub fn is_dropped_at(&self, time: Time) -> bool {
-        self.gaps.iter().any(|gap| gap.from <= time && gap.lasts_past(time))
-    }
-
-    /// Notes that sources lack it in `gap`, which swallows the gaps that it touches.
-    fn drop_in(&mut self, mut gap: Gap) {
-        let end = |gap: &Gap| gap.to.unwrap_or(Time::MAX);
-        for other in std::mem::take(&mut self.gaps) {
-            if other.from <= end(&gap) && gap.from <= end(&other) {
-                gap = Gap { from: gap.from.min(other.from), to: gap.to.zip(other.to).map(|(a, b)| a.max(b)) };
-            } else {
-                self.gaps.push(other);
-            }
-        }
-        self.gaps.insert(self.gaps.partition_point(|other| other.from < gap.from), gap);
-    }
-
-    /// Notes that sources have it from `since`, at least until the `next` one.
-    fn restore(&mut self, since: Time, next: Option<Time>) {
-        let Some(gap) = self.gaps.iter_mut().find(|gap| gap.from < since && gap.lasts_past(since)) else { return };
-        let rest = next.filter(|&next| gap.lasts_past(next)).map(|from| Gap { from, to: gap.to });
-        gap.to = Some(since);
-        rest.into_iter().for_each(|rest| self.drop_in(rest));
-    }
-
-    fn has_alias(&self, name: &str) -> bool {
-        self.aliases.iter().any(|alias| same_name(alias, name))
-    }
-}
+use crate::{Resources, Result, Time};
 
 /// What a table holds and how it is compared. Columns are only ever added at the end, so their numbers last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -231,32 +153,4 @@ impl Definition {
     fn columns_where(&self, holds: impl Fn(&Column) -> bool) -> Vec<usize> {
         (0..self.columns.len()).filter(|&column| holds(&self.columns[column])).collect()
     }
-}
-
-/// Whether two column names are the same but for case and outer spaces.
-pub fn same_name(a: &str, b: &str) -> bool {
-    let (a, b) = (a.trim(), b.trim());
-    if a.is_ascii() && b.is_ascii() { a.eq_ignore_ascii_case(b) } else { fold_name(a) == fold_name(b) }
-}
-
-/// The number of the field that `option` names, or an error that suggests the nearest name.
-pub fn find_field(schema: &Schema, name: &str, option: &str, owner: &str) -> Result<usize> {
-    let names = || schema.fields().iter().map(|field| field.name().as_str());
-    names().position(|field| same_name(field, name)).ok_or_else(|| no_such_column(name, option, owner, names()))
-}
-
-/// The error for an option that names a column which `owner` does not have.
-pub fn no_such_column<'a>(name: &str, option: &str, owner: &str, known: impl Iterator<Item = &'a str>) -> Error {
-    const LISTED: usize = 30;
-    let known: Vec<&str> = known.collect();
-    let likeness = |other: &str| strsim::jaro_winkler(&fold_name(name), &fold_name(other));
-    let nearest = known.iter().filter(|other| likeness(other) > 0.8).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let hint = match nearest {
-        Some(nearest) => format!("did you mean {nearest}?"),
-        None if known.len() > LISTED => {
-            format!("its columns are {} and {} more", known[..LISTED].join(", "), known.len() - LISTED)
-        }
-        None => format!("its columns are {}", known.join(", ")),
-    };
-    Error::new(ErrorKind::Schema, format!("{owner} has no column {name}, which {option} names")).with_hint(hint)
 }

@@ -7,34 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::side::Rows;
+use crate::system::Change;
 
 /// In place of the id of a row that one side does not have.
 pub const NO_ROW: u64 = u64::MAX;
-
-/// What happened to a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Change {
-    /// It was not live, and is now.
-    Insert,
-    /// Its compared values differ.
-    Update,
-    /// It was live, and is not now.
-    Delete,
-}
-
-impl Change {
-    /// All three, in the order of their numbers.
-    pub const ALL: [Self; 3] = [Self::Insert, Self::Update, Self::Delete];
-
-    /// Its spelling in the `_change` column.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Insert => "insert",
-            Self::Update => "update",
-            Self::Delete => "delete",
-        }
-    }
-}
 
 /// Rows by kind of change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

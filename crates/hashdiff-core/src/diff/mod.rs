@@ -28,16 +28,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::buffer::BooleanBuffer;
 
-pub use changes::{Change, Changes, Counts, NO_ROW, Version};
+pub use changes::{Changes, Counts, NO_ROW, Version};
 pub use comparison::{Comparison, Fingerprinter, condense, secret_seed, words};
 pub use duplicates::{Repeats, check_unique, describe_key};
 pub use key_set::KeySet;
 pub use key_table::{KeyTable, KeyTableBuilder, MISSING};
 pub use settled::KnownPart;
 pub use shape::{Emit, Shape};
-pub(crate) use slots::spread;
 
 use crate::side::SideRef;
+pub use crate::system::Change;
 use crate::{Resources, Result};
 
 /// Receives changes on the worker threads, in no particular order.

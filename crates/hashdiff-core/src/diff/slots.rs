@@ -6,21 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::MISSING;
 use super::shared::{SharedU128, prefetch, zeroed};
+use crate::identity::spread;
 
 /// A table that is mostly empty keeps runs of probes short, and their branches predictable.
 pub(super) const SLOTS_PER_ROW: usize = 3;
 /// How many keys ahead a slot is fetched.
 const LOOKAHEAD: usize = 24;
-
-/// Spreads an identity, which for integer keys is an arithmetic progression, over 64 bits.
-#[inline]
-pub(crate) fn spread(key: u128) -> u64 {
-    let fold = |a: u64, b: u64| {
-        let product = u128::from(a) * u128::from(b);
-        (product >> 64) as u64 ^ product as u64
-    };
-    fold(fold((key >> 64) as u64, 0x9e37_79b9_7f4a_7c15) ^ key as u64, 0xd1b5_4a32_d192_ed03)
-}
 
 pub(super) struct Slots {
     /// 0, or a row's id plus one under as many bits of its key's hash as there is room for.

@@ -11,8 +11,8 @@ use arrow::ipc::writer::{FileWriter, StreamWriter};
 use parking_lot::Mutex;
 
 use self::text::Text;
+use crate::format::{Compression, Extension, Format};
 use crate::parquet::{Layout, ParquetWriter};
-use crate::source::{Compression, Extension, Format};
 use crate::storage::{Location, Upload};
 use crate::types::{convert, members, plain};
 use crate::{Error, ErrorKind, Resources, Result};

@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, StringBui
 use arrow::datatypes::{DataType, Schema};
 
 use crate::Result;
-use crate::source::Format;
+use crate::format::Format;
 use crate::types::{Nested, convert, members, plain};
 
 pub(super) struct Text {

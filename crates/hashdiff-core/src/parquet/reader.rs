@@ -15,10 +15,9 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::pages::GroupPages;
 use super::{int96, layouts};
-use crate::resources::catch_panic;
 use crate::side::{Parts, Recipe, Rows, Scan, Side};
 use crate::storage::File;
-use crate::{Error, ErrorKind, Resources, Result};
+use crate::{Error, ErrorKind, Resources, Result, catch_panic};
 
 /// Enough of a file's end to hold most footers.
 const FOOTER_GUESS: u64 = 64 << 10;

@@ -1,19 +1,17 @@
 //! Digests: files of bucket sums that stand in for a source.
 
 use std::io::Read;
-use std::sync::Arc;
 
 use arrow::datatypes::DataType;
+use hashdiff_checksum::fold_name;
 use serde::{Deserialize, Serialize};
 
 use super::plan::{Plan, Terms};
-use super::site::{self, Host, Outline, RowSink, Site, SiteRef};
+use super::site::{Outline, RowSink, Site};
 use super::sums::{self, Buckets, Sum, Sums};
-use super::{SiteOptions, both};
-use crate::definition::{Names, Role, hash_alike};
-use crate::diff::Counts;
+use crate::definition::{Role, same_name};
 use crate::storage::Location;
-use crate::types::type_name;
+use crate::types::{hash_alike, type_name};
 use crate::wire::{self, malformed};
 use crate::{Error, ErrorKind, Resources, Result};
 
@@ -21,7 +19,7 @@ const MAGIC: &[u8] = b"hashdiff digest ";
 /// It changes with the format or the checksum scheme.
 const VERSION: &[u8] = b"1\n";
 /// The level of a digest's buckets: 8,192 of them.
-const LEVEL: u8 = 13;
+pub(super) const LEVEL: u8 = 13;
 const MAX_BYTES: usize = 16 << 20;
 
 /// What comes before the sums.
@@ -33,63 +31,9 @@ struct Heading {
     inferred: Vec<usize>,
 }
 
-/// What `digest` wrote.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct DigestSummary {
-    /// The rows that it stands for.
-    pub rows: u64,
-    /// The size of the file.
-    pub bytes: u64,
-}
-
-/// Writes a source's digest to `output`, whole or not at all.
-pub fn digest(
-    source: &str,
-    output: &str,
-    options: &SiteOptions,
-    host: &Arc<dyn Host>,
-    resources: &Resources,
-) -> Result<DigestSummary> {
-    crate::source::check_spared(source, "--output", output, resources)?;
-    if options.compare.exact {
-        return Err(Error::new(ErrorKind::InvalidOption, "--exact needs the values, which a digest does not have")
-            .with_hint("use --algorithm sha256 where someone may craft collisions"));
-    }
-    let location = Location::parse(output, resources)?;
-    let site = site::open(source, &Names::flatten(&options.compare.key), options, host, resources)?;
-    let [plan, _] = Plan::agree([&site, &site], options, host.as_ref(), resources)?;
-    let rows = site.prepare(&plan)?.rows;
-    let is_inferred = |&column: &usize| {
-        plan.terms.schema.field(column).data_type().is_floating()
-            && plan.from[column].is_some_and(|from| site.outline().inferred.contains(&from))
-    };
-    let heading = Heading { inferred: (0..plan.from.len()).filter(is_inferred).collect(), terms: plan.terms };
-    let frame = wire::frame(&heading, &sums::encode(&site.sums(&Buckets::all(), LEVEL)?))?;
-    let file = [MAGIC, VERSION, &frame].concat();
-    let bytes = file.len() as u64;
-    location.write(file).map(|()| DigestSummary { rows, bytes })
-}
-
-/// About how far apart two sites are, from the share of their buckets that differ.
-pub(super) fn estimate(sites: &[SiteRef; 2], totals: [Sum; 2]) -> Result<Counts> {
-    let rows = totals[1].rows;
-    if totals[0] == totals[1] {
-        return Ok(Counts { unchanged: rows, ..Counts::default() });
-    }
-    let [a, b] = both(|at| sites[at].sums(&Buckets::all(), LEVEL))?;
-    let differing = sums::differing(&a, &b);
-    let excess = |more: usize, fewer: usize| {
-        let each = differing.iter().map(|(_, sums)| sums[more].rows.saturating_sub(sums[fewer].rows));
-        each.fold(0, u64::saturating_add)
-    };
-    let (inserted, deleted) = (excess(1, 0), excess(0, 1));
-    // Keys fall into buckets at random, so n of them leave a share of exp(-n / buckets) untouched.
-    let buckets = f64::from(1 << LEVEL);
-    let keys = (-buckets * ((buckets - differing.len() as f64).max(0.5) / buckets).ln()).round() as u64;
-    let kept = rows.saturating_sub(inserted);
-    let updated = keys.max(1).saturating_sub(inserted.saturating_add(deleted)).min(kept.max(1));
-    Ok(Counts { inserted, updated, deleted, unchanged: kept.saturating_sub(updated) })
+/// The bytes of a digest, whose `sums` are at [`LEVEL`].
+pub(super) fn encode(terms: Terms, inferred: Vec<usize>, sums: &Sums) -> Result<Vec<u8>> {
+    Ok([MAGIC, VERSION, &wire::frame(&Heading { terms, inferred }, &sums::encode(sums))?].concat())
 }
 
 pub(super) struct Digest {
@@ -135,9 +79,7 @@ impl Digest {
         let role_of = |column| asked.roles.get(plan.from.iter().position(|from| *from == Some(column))?);
         let mut roles = own.roles.iter().enumerate().map(|(column, role)| (role, role_of(column)));
         let names = |(column, from): (usize, &Option<usize>)| {
-            let name = |terms: &Terms, at: usize| {
-                terms.schema.fields().get(at).map(|it| hashdiff_checksum::fold_name(it.name()))
-            };
+            let name = |terms: &Terms, at: usize| terms.schema.fields().get(at).map(|it| fold_name(it.name()));
             from.is_some_and(|from| name(own, from) != name(asked, column))
         };
         let (was, is) = (&own.normalisation, &asked.normalisation);
@@ -156,7 +98,7 @@ impl Digest {
             (own.condition != asked.condition, "--where"),
         ];
         let compares_excluded = asked.schema.fields().iter().zip(&asked.roles).any(|(field, role)| {
-            *role != Role::Ignored && own.excluded.iter().any(|name| crate::definition::same_name(name, field.name()))
+            *role != Role::Ignored && own.excluded.iter().any(|name| same_name(name, field.name()))
         });
         departures
             .into_iter()
@@ -205,8 +147,7 @@ impl Site for Digest {
     }
 
     fn sums(&self, within: &Buckets, level: u8) -> Result<Sums> {
-        let sums = self.sums.iter().copied().filter(|(number, _)| within.contain(*number, LEVEL));
-        if level <= LEVEL { Ok(sums::gathered(sums, LEVEL, level)) } else { Err(has_no_rows(&self.outline.name)) }
+        if level <= LEVEL { Ok(within.gather(&self.sums, LEVEL, level)) } else { Err(has_no_rows(&self.outline.name)) }
     }
 
     fn rows(&self, _: &Buckets, _: RowSink<'_>) -> Result<()> {

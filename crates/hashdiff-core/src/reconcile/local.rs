@@ -1,19 +1,20 @@
 //! A site whose rows this process reads.
 
+use std::any::Any;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::DataType;
 use hashdiff_checksum::{ColumnId, RowHasher};
 
+use super::Host;
 use super::plan::{Plan, Scheme};
-use super::postgres::record::Records;
-use super::site::{Host, Outline, RowSink, Site, unprepared};
+use super::record::Records;
+use super::site::{Outline, RowSink, Site, unprepared};
 use super::sums::{self, Buckets, FINEST, Sum, Sums, coarser, gathered, leaf_level};
 use crate::definition::Conventions;
 use crate::diff::{Comparison, check_unique};
-use crate::side::{Rows, Selected, SideRef, bind};
-use crate::types::check_fit;
+use crate::side::{Rows, Selected, SideRef, bind, check_fit};
 use crate::{Resources, Result};
 
 pub(super) struct Local {
@@ -106,6 +107,11 @@ impl Local {
         Self { outline, source, host: host.clone(), resources: resources.clone(), prepared: OnceLock::new() }
     }
 
+    /// The site, if it is this process that reads its rows.
+    pub fn behind(site: &dyn Site) -> Option<&Self> {
+        (site as &dyn Any).downcast_ref()
+    }
+
     /// A source that changed under a scan explains any other failure, so it is reported first.
     fn if_unchanged<T>(&self, outcome: Result<T>) -> Result<T> {
         self.source.check_unchanged().and(outcome)
@@ -149,10 +155,6 @@ impl Site for Local {
 
     fn fit(&self, column: usize, to: &DataType) -> Result<()> {
         check_fit((&self.source, column), to, &self.resources)
-    }
-
-    fn as_local(&self) -> Option<&Local> {
-        Some(self)
     }
 
     fn prepare(&self, plan: &Plan) -> Result<Sum> {

@@ -1,19 +1,14 @@
 //! The columns, types and rules under which both sites hash.
 
 use std::hash::{BuildHasher, RandomState};
-use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use serde::{Deserialize, Serialize};
 
-use super::SiteOptions;
-use super::site::{Host, SiteRef, stand_in};
-use crate::definition::{Assignment, CompareOptions, Definition, Evolution, Names, Role, same_name};
+use crate::definition::{Assignment, CompareOptions, Names, Role};
 use crate::diff::Comparison;
-use crate::side::chain;
-use crate::wire;
-use crate::{Resources, Result, Time};
+use crate::{Result, wire};
 
 /// How a row becomes a bucket and a checksum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,7 +29,7 @@ impl Scheme {
 /// What is compared, and how. It is the same at both sites.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Terms {
-    #[serde(with = "wire::schema")]
+    #[serde(with = "super::plain_schema")]
     pub schema: SchemaRef,
     pub roles: Vec<Role>,
     pub excluded: Vec<String>,
@@ -86,8 +81,9 @@ impl Terms {
         }
     }
 
-    /// Fills in what `given` leaves out.
-    fn complete(&self, given: &mut CompareOptions) {
+    /// Fills in what `given` leaves out. Unlike a table's conventions, these add nothing to a list that was given, and
+    /// also say what is off: a digest's sums cannot be made again, so any other choice has to show as a departure.
+    pub fn complete(&self, given: &mut CompareOptions) {
         let own = self.options();
         if given.key.is_empty() {
             given.key = own.key;
@@ -118,51 +114,11 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// Fits two sites to each other as a diff would. A digest or history supplies what `options` leave out.
-    pub fn agree(
-        sites: [&SiteRef; 2],
-        options: &SiteOptions,
-        host: &dyn Host,
-        resources: &Resources,
-    ) -> Result<[Self; 2]> {
-        let (mut compare, outlines) = (options.compare.clone(), sites.map(|site| site.outline()));
-        let mut condition = options.condition.as_deref().map(|sql| host.canonical(sql)).transpose()?;
-        for terms in outlines.iter().filter_map(|outline| outline.made_under.as_ref()) {
-            terms.check()?;
-            terms.complete(&mut compare);
-            condition = condition.or_else(|| terms.condition.clone());
-            // A digest's columns have their new names, and lack the excluded ones.
-            let renamed = compare.rename.iter().map(|rename| rename.column.clone());
-            compare.columns_elsewhere.extend(renamed.chain(terms.excluded.clone()));
-        }
-        outlines.iter().for_each(|outline| outline.conventions.complete(&mut compare));
-        let (_, evolution) = Evolution::between(&stand_in(sites[0]), &stand_in(sites[1]), &compare, resources)?;
-        let definition = evolution.definition;
-        let present = definition.present_at(Time::MAX);
-        let terms = Terms {
-            schema: Arc::new(definition.schema().project(&present)?),
-            roles: present.iter().map(|&column| definition.columns[column].role).collect(),
-            excluded: definition.excluded.clone(),
-            algorithm: definition.algorithm,
-            normalisation: definition.normalisation.clone(),
-            condition,
-        };
-        if let Some(condition) = &terms.condition {
-            // A server may be handed the condition, so a mistake in it is found here.
-            host.select(condition, &chain(&outlines[0].name, terms.schema.clone(), Vec::new()))?;
-        }
-        Ok(outlines.map(|outline| Self {
-            terms: terms.clone(),
-            from: present.iter().map(|&column| origin(&definition, column, &outline.schema)).collect(),
-            scheme: Scheme::Native,
-        }))
-    }
-
-    /// Refuses what no client would send to `site`.
-    pub fn check(&self, site: &SiteRef) -> Result<&Self> {
+    /// Refuses what no client would send to a site with these `columns`.
+    pub fn check(&self, columns: &Schema) -> Result<&Self> {
         self.terms.check()?;
         let is_sound = self.from.len() == self.terms.roles.len()
-            && self.from.iter().flatten().all(|&from| from < site.outline().schema.fields().len());
+            && self.from.iter().flatten().all(|&from| from < columns.fields().len());
         if is_sound { Ok(self) } else { Err(wire::malformed("the plan does not fit the source")) }
     }
 
@@ -176,12 +132,4 @@ impl Plan {
         let identifying = comparison.fingerprinter(None).identifying_columns().to_vec();
         (by_name(comparison.key_and_values()), by_name(identifying))
     }
-}
-
-/// The field that supplies a column, by its name or else its latest alias.
-fn origin(definition: &Definition, column: usize, schema: &SchemaRef) -> Option<usize> {
-    let column = &definition.columns[column];
-    let find = |name: &String| schema.fields().iter().position(|field| same_name(field.name(), name));
-    find(&column.name)
-        .or_else(|| column.aliases.iter().rev().filter(|alias| definition.find(alias).is_none()).find_map(find))
 }

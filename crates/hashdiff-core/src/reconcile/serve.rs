@@ -3,50 +3,15 @@
 use std::io::{Read, Write};
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
 use parking_lot::Mutex;
-use serde::{Deserialize, Serialize};
 
-use super::SiteOptions;
-use super::plan::Plan;
-use super::site::{self, Host, Outline, SiteRef, unprepared};
-use super::sums::{self, Buckets, FINEST, Sum};
-use crate::source::ReadOptions;
+use super::open::open;
+use super::protocol::{GREETING, Reply, Request};
+use super::site::{SiteRef, unprepared};
+use super::sums::{self, FINEST};
+use super::{Host, SiteOptions};
 use crate::wire::{self, MAX_FRAME, malformed};
-use crate::{Error, Resources, Result, catch_panic};
-
-/// What a serving process says first. The number changes with the protocol or the checksum scheme.
-pub(super) const GREETING: &[u8] = b"hashdiff site 1\n";
-
-/// A call of [`site::Site`].
-#[derive(Serialize, Deserialize)]
-pub(super) enum Request {
-    Open {
-        source: String,
-        key: Vec<String>,
-        read: ReadOptions,
-    },
-    /// The type is that of the schema's only field.
-    Fit(usize, #[serde(with = "wire::schema")] SchemaRef),
-    Obstacle(Plan),
-    Prepare(Plan),
-    Sums(Buckets, u8),
-    Rows(Buckets),
-}
-
-/// Each request has one reply, which for `Rows` follows any number of `Batch`es.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Reply {
-    Outline(Box<Outline>),
-    Obstacle(Option<String>),
-    Total(Sum),
-    /// The frame's body has them.
-    Sums,
-    /// The frame's body has rows of this part.
-    Batch(usize),
-    Done,
-    Failed(Error),
-}
+use crate::{Resources, Result, catch_panic};
 
 /// Answers the `reconcile` or `digest` at the other end of two streams, until it closes them.
 pub fn serve(
@@ -80,7 +45,7 @@ fn answer(
     let site = opened.clone().ok_or_else(unprepared);
     let reply = match request {
         Request::Open { source, key, read } => {
-            let site = site::open(&source, &key, &SiteOptions { read, ..SiteOptions::default() }, host, resources)?;
+            let site = open(&source, &key, &SiteOptions { read, ..SiteOptions::default() }, host, resources)?;
             Reply::Outline(Box::new(opened.insert(site).outline().clone()))
         }
         Request::Fit(column, to) => {
@@ -89,8 +54,12 @@ fn answer(
             site.fit(column, to.ok_or_else(|| malformed("there is no such column"))?.data_type())?;
             Reply::Done
         }
-        Request::Obstacle(plan) => Reply::Obstacle(site.and_then(|site| site.obstacle(plan.check(&site)?))?),
-        Request::Prepare(plan) => Reply::Total(site.and_then(|site| site.prepare(plan.check(&site)?))?),
+        Request::Obstacle(plan) => {
+            Reply::Obstacle(site.and_then(|site| site.obstacle(plan.check(&site.outline().schema)?))?)
+        }
+        Request::Prepare(plan) => {
+            Reply::Total(site.and_then(|site| site.prepare(plan.check(&site.outline().schema)?))?)
+        }
         Request::Sums(within, level) => {
             within.check()?;
             if !(within.level..=FINEST).contains(&level) {

@@ -115,6 +115,11 @@ impl Buckets {
         self.numbers.binary_search(&coarser(number, level, self.level)).is_ok()
     }
 
+    /// Adds those of the `sums` at level `from` that lie in these up to level `to`.
+    pub fn gather(&self, sums: &Sums, from: u8, to: u8) -> Sums {
+        gathered(sums.iter().copied().filter(|(number, _)| self.contain(*number, from)), from, to)
+    }
+
     /// Refuses what no site would send.
     pub fn check(&self) -> Result<()> {
         let is_sound = self.level <= FINEST

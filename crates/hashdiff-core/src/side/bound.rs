@@ -1,6 +1,5 @@
 //! A side seen through other names, types and columns.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, NullArray, RecordBatch, UInt32Array};
@@ -8,9 +7,9 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::take;
 use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use hashdiff_checksum::{Algorithm, ColumnId, RowHasher, fold_name};
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
+use super::recipe::OriginRecipe;
 use super::{Parts, Recipe, Rows, Scan, Side, SideRef};
 use crate::types::{cast_hint, convert, plain, stands_for};
 use crate::{Error, ErrorKind, Result, wire};
@@ -48,24 +47,6 @@ pub fn with_constants(side: SideRef, constants: Vec<(FieldRef, ArrayRef)>) -> Si
     Arc::new(Bound { original: side.clone(), inner: side, schema, origins })
 }
 
-/// Refuses two columns whose names differ only in case or outer spaces. `name` is the side's.
-pub fn check_names(name: &str, schema: &Schema) -> Result<()> {
-    let mut seen = HashMap::new();
-    for (place, field) in schema.fields().iter().enumerate() {
-        if let Some(first) = seen.insert(fold_name(field.name()), place) {
-            let message = format!(
-                "{name} has more than one column named {} (columns {} and {})",
-                field.name().trim(),
-                first + 1,
-                place + 1
-            );
-            let hint = "give each column its own name; letter case and outer spaces do not tell names apart";
-            return Err(Error::new(ErrorKind::Schema, message).with_hint(hint));
-        }
-    }
-    Ok(())
-}
-
 /// `schema` with some columns of other types.
 pub(super) fn with_types(schema: &Schema, types: &[(usize, DataType)]) -> SchemaRef {
     let mut fields = schema.fields().to_vec();
@@ -82,16 +63,8 @@ enum Origin {
     Absent,
 }
 
-/// Where a column of a [`Recipe::Bound`] comes from. A constant is a batch of one cell.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum OriginRecipe {
-    Column(usize),
-    Constant(Vec<u8>),
-    Absent,
-}
-
 /// The side behind a [`Recipe::Bound`].
-pub(super) fn reopen(inner: SideRef, schema: SchemaRef, origins: Vec<OriginRecipe>) -> Result<SideRef> {
+pub(crate) fn reopen(inner: SideRef, schema: SchemaRef, origins: Vec<OriginRecipe>) -> Result<SideRef> {
     let origin = |origin| {
         Ok(match origin {
             OriginRecipe::Column(column) => Origin::Column(column),

@@ -7,9 +7,9 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_checksum::fold_name;
 
+use super::agreement::united_type;
 use super::bound::with_types;
 use super::{Parts, Recipe, Scan, Side, SideRef, bind, check_names};
-use crate::types::united_type;
 use crate::{Resources, Result};
 
 /// The rows of several sides, whose columns are united by name in types that hold them all.

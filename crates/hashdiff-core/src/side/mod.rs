@@ -1,5 +1,6 @@
 //! Sides: tables that can be read in parts, more than once, and by row.
 
+mod agreement;
 mod bound;
 mod chain;
 mod extended;
@@ -15,7 +16,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, SchemaRef};
 
-pub use bound::{bind, check_names, project, with_constants};
+pub use agreement::common_type;
+pub(crate) use agreement::{check_fit, objection};
+pub(crate) use bound::reopen;
+pub use bound::{bind, project, with_constants};
 pub use chain::{chain, concat};
 pub use extended::with_columns;
 pub use recipe::{Decoder, Recipe};
@@ -23,6 +27,7 @@ pub use rows::{Rows, conform};
 pub use selected::Selected;
 pub use spool::{Spool, SpoolWriter};
 
+pub use crate::names::check_names;
 use crate::{Resources, Result};
 
 /// A shared side.
@@ -82,7 +87,7 @@ pub trait Side: Send + Sync {
         false
     }
 
-    /// For a side whose rows are elsewhere, the outcome there of [`crate::types::check_fit`].
+    /// For a side whose rows are elsewhere, the outcome there of `check_fit`.
     fn fit(&self, _column: usize, _to: &DataType) -> Option<Result<()>> {
         None
     }

@@ -1,17 +1,14 @@
 //! Some of a side's parts, described so that another process can open them.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use serde::{Deserialize, Serialize};
 
-use super::{Selected, SideRef, bound, chain};
-use crate::parquet::ParquetSide;
-use crate::storage::{File, Pin};
-use crate::wire::{self, malformed};
-use crate::{Resources, Result};
+use super::SideRef;
+use crate::storage::Pin;
+use crate::wire;
 
 /// Each kind of side that has one, with that side's own fields. It names files, and holds no credentials.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,7 +21,7 @@ pub enum Recipe {
         inner: Box<Recipe>,
         #[serde(with = "wire::exact_schema")]
         schema: SchemaRef,
-        origins: Vec<bound::OriginRecipe>,
+        origins: Vec<OriginRecipe>,
     },
     /// Sides end to end.
     Chain {
@@ -44,31 +41,19 @@ pub enum Recipe {
     },
 }
 
+/// Where a column of a [`Recipe::Bound`] comes from. A constant is a batch of one cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum OriginRecipe {
+    Column(usize),
+    Constant(Vec<u8>),
+    Absent,
+}
+
 /// Makes a side of the fields of [`Recipe::Decoded`], which only the crate that stores tables can.
 pub type Decoder = fn(SideRef, SchemaRef, Vec<Range<usize>>) -> SideRef;
 
 impl Recipe {
     pub(super) fn selected(inner: Self, keep: &BooleanBuffer) -> Self {
         Self::Selected { inner: inner.into(), keep: hex::encode(&keep.sliced()[..keep.len().div_ceil(8)]) }
-    }
-
-    /// The parts as a side of their own, whose rows are numbered from 0.
-    pub fn open(self, decoder: Decoder, resources: &Resources) -> Result<SideRef> {
-        let open = |inner: Self| inner.open(decoder, resources);
-        Ok(match self {
-            Self::Parquet { file, pieces } => {
-                Arc::new(ParquetSide::open(File::pinned(&file, resources)?, resources)?.with_pieces(pieces))
-            }
-            Self::Bound { inner, schema, origins } => bound::reopen(open(*inner)?, schema, origins)?,
-            Self::Chain { name, schema, sides } => {
-                chain(&name, schema, sides.into_iter().map(open).collect::<Result<_>>()?)
-            }
-            Self::Selected { inner, keep } => {
-                let (inner, keep) = (open(*inner)?, hex::decode(keep).map_err(malformed)?);
-                let keep = BooleanBuffer::new(keep.into(), 0, inner.rows() as usize);
-                Arc::new(Selected::new(inner, keep))
-            }
-            Self::Decoded { stored, schema, spans } => decoder(open(*stored)?, schema, spans),
-        })
     }
 }

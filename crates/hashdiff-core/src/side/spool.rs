@@ -6,12 +6,11 @@ use arrow::array::{Array, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
-use arrow::ipc::writer::StreamWriter;
 use parking_lot::Mutex;
 
 use super::{Parts, Rows, Scan, Side};
 use crate::spill::SpillFile;
-use crate::{Reservation, Resources, Result};
+use crate::{Reservation, Resources, Result, wire};
 
 /// A spool keeps at most one part in this many of the memory limit; the rest goes to disk.
 const MEMORY_SHARE: usize = 4;
@@ -48,9 +47,7 @@ impl SpoolWriter {
         let stored = if self.memory.try_grow_within_share(bytes, MEMORY_SHARE) {
             Stored::Memory(batch)
         } else {
-            let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema())?;
-            writer.write(&batch)?;
-            Stored::Disk(self.disk.append(&writer.into_inner()?)?)
+            Stored::Disk(self.disk.append(&wire::encode_batch(&batch)?)?)
         };
         self.batches.lock().push((place, rows, stored));
         Ok(())

@@ -6,12 +6,11 @@ use std::sync::Arc;
 use arrow::array::{RecordBatchReader, UInt64Array};
 use arrow::ipc::reader::{FileReader as IpcFileReader, StreamReader};
 
-use super::format::ARROW_FILE_START;
 use super::stream;
-use crate::resources::catch_panic;
-use crate::side::{Rows, Side, SideRef, SpoolWriter};
+use crate::format::ARROW_FILE_START;
+use crate::side::{Rows, SideRef, SpoolWriter};
 use crate::storage::{File, FileReader};
-use crate::{Error, ErrorKind, Resources, Result};
+use crate::{Error, ErrorKind, Resources, Result, catch_panic};
 
 /// Larger batches are split, so that threads can share them.
 const PART_ROWS: usize = 64 << 10;
@@ -43,15 +42,6 @@ pub(super) fn open(file: &File, name: &str, resources: &Resources) -> Result<Sid
     let side = catch_panic(read);
     file.check_unchanged()?;
     side.map_err(|error: Error| error.blame(ErrorKind::BadInput, format!("{name} is damaged, or is not Arrow IPC")))
-}
-
-/// A side that outlives the file of `side`.
-pub(super) fn copy_of(side: &dyn Side, name: &str, resources: &Resources) -> Result<SideRef> {
-    let (spool, columns) = (SpoolWriter::new(resources), side.all_columns());
-    side.each_part("reading", resources, |part| {
-        side.read(part, &columns, resources, |_, rows| spool.push(part, rows.to_batch(side.schema())?))
-    })?;
-    Ok(Arc::new(spool.finish(name, side.schema().clone())))
 }
 
 struct Seekable {

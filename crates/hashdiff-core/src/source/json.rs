@@ -1,9 +1,8 @@
 //! JSON Lines.
 
-use hashdiff_checksum::fold_name;
-
-use super::cell::{Member, Objects, members, unquote};
+use super::cell::{Member, Objects, Profile, members, unquote};
 use super::text::{BadRow, Batch, Chunk, Chunks, Collector, Lines, Origin, after_lines, check_names};
+use crate::names::same_name;
 use crate::{Error, ErrorKind, Result};
 
 /// Reads one file into `collector`.
@@ -41,7 +40,7 @@ fn batch(chunk: &mut Chunk, collector: &Collector) -> Result<Batch> {
     // What fails from here on concerns the chunk as a whole.
     let line_count = std::mem::take(&mut chunk.line);
     for (name, values) in objects.finish() {
-        let finished = values.finish(chunk.place, 0, collector.options);
+        let finished = Profile::of_json(values, chunk.place, 0, collector.options);
         let (cells, profile) = finished.map_err(|error| error.context(format!("from here on, in column {name}")))?;
         batch.names.push(name);
         batch.columns.push(cells);
@@ -62,7 +61,7 @@ fn bad_row(text: &str, line: u64, error: &serde_json::Error, found: &[Member], k
         text[end..].trim_start().starts_with(',')
     };
     let cell = |part: &String| {
-        let is_part = |name| unquote(name).is_ok_and(|name| fold_name(&name) == fold_name(part));
+        let is_part = |name| unquote(name).is_ok_and(|name| same_name(&name, part));
         let (name, value) = found.iter().find(|(name, _)| is_part(name))?;
         let is_sure = is_followed(value.get()) && value.get() != "null" && text.matches(name.get()).count() == 1;
         Some(unquote(value).ok().filter(|_| is_sure)?.into_owned())

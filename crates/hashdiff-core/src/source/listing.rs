@@ -5,7 +5,7 @@ use glob::{MatchOptions, Pattern};
 use crate::storage::{File, Location};
 use crate::{Error, ErrorKind, Resources, Result};
 
-const WILDCARDS: [char; 3] = ['*', '?', '['];
+pub(super) const WILDCARDS: [char; 3] = ['*', '?', '['];
 const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 
@@ -80,7 +80,7 @@ fn is_hidden(path: &str) -> bool {
 }
 
 /// A glob's folder, with its slash, and the pattern below it.
-fn split_glob(glob: &str) -> (&str, &str) {
+pub(super) fn split_glob(glob: &str) -> (&str, &str) {
     let literal = &glob[..glob.find(WILDCARDS).unwrap_or(glob.len())];
     glob.split_at(literal.rfind('/').map_or(0, |slash| slash + 1))
 }
@@ -113,19 +113,4 @@ fn glob_store(glob: &str, resources: &Resources) -> Result<Vec<File>> {
 
 fn bad_glob(glob: &str, error: &glob::PatternError) -> Error {
     Error::new(ErrorKind::NotFound, format!("{glob} does not exist, and is not a glob: {}", error.msg))
-}
-
-/// A column's name and value, from a folder called `name=value`.
-pub(super) type Partition = (String, Option<String>);
-
-/// The Hive partitions of a file. Those that `source` itself spells out are not columns, so that two can be compared.
-pub(super) fn partitions(source: &str, file: &File) -> Vec<Partition> {
-    let path = file.location().to_string();
-    let in_glob = || path.strip_prefix(split_glob(source).0).filter(|_| source.contains(WILDCARDS));
-    let below = path.strip_prefix(source).or_else(in_glob).unwrap_or_default();
-    let folders = below.rsplit_once('/').map_or("", |(folders, _)| folders);
-    let decode = |text| percent_encoding::percent_decode_str(text).decode_utf8().unwrap_or(text.into()).into_owned();
-    let pairs = folders.split('/').filter_map(|folder| folder.split_once('=')).filter(|(name, _)| !name.is_empty());
-    let is_null = |value| matches!(value, "" | "__HIVE_DEFAULT_PARTITION__");
-    pairs.map(|(name, value)| (decode(name), (!is_null(value)).then(|| decode(value)))).collect()
 }

@@ -4,37 +4,35 @@
 
 mod cell;
 mod csv;
-mod format;
 mod ipc;
 mod json;
 mod limits;
 mod listing;
 mod options;
+mod partitions;
 pub mod postgres;
+mod recipe;
+mod redact;
 mod rejects;
 mod stream;
 mod text;
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, StringArray};
-use arrow::datatypes::{Field, FieldRef};
-use hashdiff_checksum::fold_name;
-
-pub use format::Format;
-pub(crate) use format::{Compression, Extension};
 pub(crate) use limits::check_schema;
 pub use limits::{MAX_COLUMNS, MAX_NESTING, MAX_ROW_BYTES};
 pub use listing::{check_spared, expand};
 pub use options::ReadOptions;
-pub use postgres::redact;
+pub use redact::redact;
 pub use rejects::Rejects;
 
-use self::cell::Profile;
+use self::partitions::{partitions, with_partitions};
 use self::stream::{Meter, Stream};
 use self::text::{Chunks, Collector, Origin};
+use crate::format::Extension;
+pub use crate::format::Format;
 use crate::parquet::ParquetSide;
-use crate::side::{SideRef, concat, conform, with_constants};
+use crate::side::{Side, SideRef, SpoolWriter, concat};
 use crate::storage::{File, Location};
 use crate::{Error, ErrorKind, Resources, Result};
 
@@ -82,7 +80,7 @@ pub fn open_files(
     let origin = |(index, file): (usize, &File)| Origin {
         index,
         name: file.location().to_string(),
-        partitions: listing::partitions(name, file),
+        partitions: partitions(name, file),
     };
     let origins: Vec<_> = files.iter().enumerate().map(origin).collect();
     let formats = origins.iter().map(|origin| format_of(&origin.name, options).ok_or_else(|| unknown(&origin.name)));
@@ -104,7 +102,7 @@ pub fn open_files(
     })?;
     let text_files: Vec<_> =
         files.into_iter().zip(&sides).filter_map(|(file, side)| side.is_none().then_some(file)).collect();
-    let typed = sides.into_iter().zip(&origins).filter_map(|(side, origin)| Some((side?, origin)));
+    let typed = sides.into_iter().zip(&origins).filter_map(|(side, origin)| Some((side?, &origin.partitions[..])));
     let mut sides = with_partitions(typed.collect(), options)?;
     let mut rejects = None;
     if sides.is_empty() || !text_files.is_empty() {
@@ -141,7 +139,7 @@ pub fn open_stream(
         let side = match format {
             Format::Parquet => {
                 let side = ParquetSide::open(file, resources).map_err(|error| error.context(name))?;
-                ipc::copy_of(&side, name, resources)?
+                copy_of(&side, name, resources)?
             }
             _ => ipc::open(&file, name, resources)?,
         };
@@ -189,31 +187,11 @@ fn finish_text(name: &str, collector: Collector, files: Vec<File>, resources: &R
     Ok(Opened { side, rejects })
 }
 
-/// Adds to each side the partitions that it has no column for, each in the type that loses nothing in any folder.
-fn with_partitions(sides: Vec<(SideRef, &Origin)>, options: &ReadOptions) -> Result<Vec<SideRef>> {
-    let mut constants = vec![Vec::<(FieldRef, ArrayRef)>::new(); sides.len()];
-    let mut names: Vec<_> = Vec::new();
-    for (name, _) in sides.iter().flat_map(|(_, origin)| &origin.partitions) {
-        if !names.iter().any(|known: &&String| fold_name(known) == fold_name(name)) {
-            names.push(name);
-        }
-    }
-    for name in names {
-        let is_it = |other: &str| fold_name(other) == fold_name(name);
-        let value = |origin: &Origin| origin.partitions.iter().find(|(other, _)| is_it(other))?.1.clone();
-        let cells: StringArray = sides.iter().map(|(_, origin)| value(origin)).collect();
-        let profile = Profile::of(&cells, options);
-        let (data_type, proofs) = profile.data_type(options);
-        let values = match profile.reading(options, false).parse(&cells, &data_type) {
-            Ok(values) if proofs.is_empty() => conform(&values, &data_type)?,
-            _ => Arc::new(cells),
-        };
-        let field = Arc::new(Field::new(name, values.data_type().clone(), true));
-        for (index, (side, _)) in sides.iter().enumerate() {
-            if !side.schema().fields().iter().any(|field| is_it(field.name())) {
-                constants[index].push((field.clone(), values.slice(index, 1)));
-            }
-        }
-    }
-    Ok(sides.into_iter().zip(constants).map(|((side, _), constants)| with_constants(side, constants)).collect())
+/// A side that outlives the file of `side`.
+fn copy_of(side: &dyn Side, name: &str, resources: &Resources) -> Result<SideRef> {
+    let (spool, columns) = (SpoolWriter::new(resources), side.all_columns());
+    side.each_part("reading", resources, |part| {
+        side.read(part, &columns, resources, |_, rows| spool.push(part, rows.to_batch(side.schema())?))
+    })?;
+    Ok(Arc::new(spool.finish(name, side.schema().clone())))
 }

@@ -3,8 +3,9 @@
 use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
 
-use super::Format;
-use crate::{Error, ErrorKind, Resources, Result};
+use crate::error::invalid;
+use crate::format::Format;
+use crate::{Resources, Result};
 
 /// The options that settle what a file leaves open. The defaults read ordinary files, and refuse to guess.
 #[derive(clap::Args, Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -93,8 +94,4 @@ impl ReadOptions {
     pub(super) fn spells_null(&self, cell: &[u8]) -> bool {
         self.null.iter().any(|null| null.as_bytes() == cell)
     }
-}
-
-fn invalid(message: impl Into<String>) -> Error {
-    Error::new(ErrorKind::InvalidOption, message)
 }

@@ -6,11 +6,11 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 
 use super::ReadOptions;
 use super::cell::Profile;
-use super::text::{BadRow, Batch, Collector, Lines, Origin, TextSide};
+use super::text::{BadRow, Batch, Collector, Lines, Origin, TextSide, too_many};
 use crate::output::Output;
 use crate::side::SideRef;
 use crate::storage::Location;
-use crate::{Error, Resources, Result, plural};
+use crate::{Error, Resources, Result};
 
 /// The rows that `--max-rejects` set aside. There is at least one.
 #[derive(Clone, Debug)]
@@ -85,16 +85,6 @@ impl Rejects {
         all.try_for_each(|rejects| output.write(rejects.rows.clone()))?;
         output.finish()
     }
-}
-
-/// The refusal of a bad row when `allowed` have been set aside already.
-pub(super) fn too_many(error: Error, allowed: usize) -> Error {
-    let hint = error.hint().unwrap_or_default();
-    let hint = match allowed {
-        0 => format!("{hint}; --max-rejects N --rejects FILE sets a few bad rows aside"),
-        _ => format!("{hint}; --max-rejects allows only {}", plural(allowed as u64, "bad row")),
-    };
-    error.with_hint(hint)
 }
 
 fn keyless(origin: &Origin, row: &BadRow) -> Error {

@@ -9,9 +9,7 @@ use arrow::util::display::array_value_to_string;
 use hashdiff_checksum::{fold_name, unpack};
 
 use super::nested::{Nested, members};
-use super::numbers::Digits;
-use super::widening::Family;
-use super::{numbers, times, type_name};
+use super::{Digits, Family, numbers, times, type_name};
 use crate::{Error, ErrorKind, Result};
 
 /// The most characters of a value that a message quotes.
@@ -166,7 +164,7 @@ fn convert_nested(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 }
 
 /// The place among `from` of each field of `into`. An exact name wins, since `a` and `A` may be two fields.
-pub(super) fn places_by_name(from: &[FieldRef], into: &[FieldRef]) -> Vec<Option<usize>> {
+pub(crate) fn places_by_name(from: &[FieldRef], into: &[FieldRef]) -> Vec<Option<usize>> {
     let place = |(own, field): (usize, &FieldRef)| {
         let exact = |other: &FieldRef| other.name() == field.name();
         let folded = |other: &FieldRef| {
@@ -183,7 +181,7 @@ fn first_value(array: &ArrayRef) -> Option<usize> {
 }
 
 /// A cell as a message shows it.
-pub(super) fn quote(array: &ArrayRef, row: usize) -> String {
+pub(crate) fn quote(array: &ArrayRef, row: usize) -> String {
     let mut value = array_value_to_string(array, row).unwrap_or_else(|_| "a value out of range".to_owned());
     if let Some((end, _)) = value.char_indices().nth(QUOTED_CHARACTERS) {
         value.replace_range(end.., "...");
@@ -193,4 +191,9 @@ pub(super) fn quote(array: &ArrayRef, row: usize) -> String {
 
 fn refusal(array: &ArrayRef, row: usize, to: &DataType) -> Error {
     Error::new(ErrorKind::Schema, format!("{} cannot become {} without loss", quote(array, row), type_name(to)))
+}
+
+/// The way forward when a column's values do not fit a type.
+pub(crate) fn cast_hint(column: &str) -> String {
+    format!("keep every value as it is spelled with --cast {column}=text, or name another type that holds them all")
 }

@@ -1,9 +1,10 @@
-//! Types: their names, the type in which two columns meet, and conversions that lose nothing.
+//! Types: their names, which holds the values of another, and conversions that lose nothing.
 //!
 //! `docs/types.md` gives the rules.
 
-mod agreement;
 mod convert;
+mod digits;
+mod family;
 mod names;
 mod nested;
 mod numbers;
@@ -14,13 +15,16 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
 
-pub(crate) use agreement::{cast_hint, objection, united_type};
-pub use agreement::{check_fit, common_type};
 pub use convert::convert;
+pub(crate) use convert::{cast_hint, places_by_name, quote};
+pub(crate) use digits::{Digits, decimal};
+pub(crate) use family::Family;
 pub(crate) use names::check_declared;
 pub use names::{parse_type, type_name};
 pub use nested::{Nested, members};
-pub(crate) use widening::stands_for;
+pub(crate) use numbers::{Half, digits_needed_by, narrowed};
+pub(crate) use times::{DAY, SECOND, from_ticks, tick};
+pub(crate) use widening::{hash_alike, holds, is_exact, stands_for, widened};
 
 /// The type of the same values without a choice of layout: no dictionary, view, large or run-end form,
 /// and nested fields that are nullable and have the standard names.

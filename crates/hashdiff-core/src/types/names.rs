@@ -2,9 +2,7 @@
 
 use arrow::datatypes::*;
 
-use super::numbers::Digits;
-use super::widening::decimal;
-use super::{members, plain};
+use super::{Digits, decimal, members, plain};
 use crate::{Error, ErrorKind, Result};
 
 const UNIT_PLACES: [(TimeUnit, i32); 4] =

@@ -6,10 +6,10 @@ use arrow::array::{Array, ArrayRef, AsArray, Float64Array, PrimitiveArray, Strin
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
-use super::widening::{Family, stands_for};
+use super::{Digits, Family, stands_for};
 use crate::Result;
 
-type Half = <Float16Type as ArrowPrimitiveType>::Native;
+pub(crate) type Half = <Float16Type as ArrowPrimitiveType>::Native;
 
 const TEN: i256 = i256::from_i128(10);
 /// The powers of ten that a float holds exactly.
@@ -24,47 +24,6 @@ const EXACT_POWERS: [f64; 23] = {
 
 fn exact_power(exponent: i32) -> Option<f64> {
     EXACT_POWERS.get(usize::try_from(exponent).ok()?).copied()
-}
-
-/// The digits that a type has, or a value needs, before and after the point.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Digits {
-    pub(super) whole: i32,
-    pub(super) scale: i32,
-}
-
-impl Digits {
-    pub(super) fn of(data_type: &DataType) -> Option<Self> {
-        use DataType::*;
-        let (precision, scale) = match *data_type {
-            Int8 | UInt8 => (3, 0),
-            Int16 | UInt16 => (5, 0),
-            Int32 | UInt32 => (10, 0),
-            Int64 => (19, 0),
-            UInt64 => (20, 0),
-            Decimal32(p, s) | Decimal64(p, s) | Decimal128(p, s) | Decimal256(p, s) => (i32::from(p), i32::from(s)),
-            _ => return None,
-        };
-        Some(Self { whole: precision - scale, scale })
-    }
-
-    /// What the finite numbers in an array need.
-    pub(super) fn needed_by(array: &ArrayRef) -> Result<Self> {
-        let read = reader(array, 0)?;
-        let needed = (0..array.len()).filter(|&row| array.is_valid(row)).filter_map(read).map(|number| {
-            let Exact { digits, exponent } = number.reduced();
-            Self { whole: digits.to_string().trim_start_matches(['-', '0']).len() as i32 + exponent, scale: -exponent }
-        });
-        Ok(needed.fold(Self::default(), Self::max))
-    }
-
-    pub(super) fn precision(self) -> i32 {
-        self.whole + self.scale
-    }
-
-    pub(super) fn max(self, other: Self) -> Self {
-        Self { whole: self.whole.max(other.whole), scale: self.scale.max(other.scale) }
-    }
 }
 
 /// `digits` x 10^`exponent`.
@@ -123,27 +82,18 @@ impl Exact {
 
 /// A width of float. The values of each are handled as `f64`s.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Float {
+enum Float {
     Half,
     Single,
     Double,
 }
 
 impl Float {
-    pub(super) fn of(data_type: &DataType) -> Self {
+    fn of(data_type: &DataType) -> Self {
         match data_type {
             DataType::Float16 => Self::Half,
             DataType::Float32 => Self::Single,
             _ => Self::Double,
-        }
-    }
-
-    /// Every decimal of this many digits is the shortest spelling of its nearest float.
-    pub(super) fn sure_digits(self) -> i32 {
-        match self {
-            Self::Half => 3,
-            Self::Single => 6,
-            Self::Double => 15,
         }
     }
 
@@ -258,17 +208,17 @@ pub(super) fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRe
             cast(&cells::<Float64Type>(array, value), to)?
         }
         DataType::Decimal32(precision, _) => {
-            decimals::<Decimal32Type>(array, to, precision, |row| units(row)?.to_i128()?.try_into().ok())
+            decimals::<Decimal32Type>(array, to, precision, |row| narrowed(units(row)?))
         }
         DataType::Decimal64(precision, _) => {
-            decimals::<Decimal64Type>(array, to, precision, |row| units(row)?.to_i128()?.try_into().ok())
+            decimals::<Decimal64Type>(array, to, precision, |row| narrowed(units(row)?))
         }
         DataType::Decimal128(precision, _) => {
             decimals::<Decimal128Type>(array, to, precision, |row| units(row)?.to_i128())
         }
         DataType::Decimal256(precision, _) => decimals::<Decimal256Type>(array, to, precision, units),
-        DataType::UInt64 => Arc::new(cells::<UInt64Type>(array, |row| units(row)?.to_i128()?.try_into().ok())),
-        _ => cast(&cells::<Int64Type>(array, |row| units(row)?.to_i128()?.try_into().ok()), to)?,
+        DataType::UInt64 => Arc::new(cells::<UInt64Type>(array, |row| narrowed(units(row)?))),
+        _ => cast(&cells::<Int64Type>(array, |row| narrowed(units(row)?)), to)?,
     })
 }
 
@@ -297,4 +247,20 @@ fn decimals<T: DecimalType>(
 ) -> ArrayRef {
     let cell = |row| units(row).filter(|&units| T::is_valid_decimal_precision(units, precision));
     Arc::new(cells::<T>(like, cell).with_data_type(to.clone()))
+}
+
+/// What the finite numbers in an array need.
+pub(crate) fn digits_needed_by(array: &ArrayRef) -> Result<Digits> {
+    let read = reader(array, 0)?;
+    let needed = (0..array.len()).filter(|&row| array.is_valid(row)).filter_map(read).map(|number| {
+        let Exact { digits, exponent } = number.reduced();
+        Digits { whole: digits.to_string().trim_start_matches(['-', '0']).len() as i32 + exponent, scale: -exponent }
+    });
+    Ok(needed.fold(Digits::default(), Digits::max))
+}
+
+/// A number as an integer of a narrower type, if it fits.
+#[inline]
+pub(crate) fn narrowed<T: TryFrom<i128>>(units: i256) -> Option<T> {
+    units.to_i128()?.try_into().ok()
 }

@@ -7,15 +7,15 @@ use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::{string_to_datetime, string_to_time_nanoseconds};
 use arrow::datatypes::*;
 
-use super::widening::Family;
+use super::Family;
 use crate::Result;
 
 const MILLISECOND: i64 = 1_000_000;
-const SECOND: i64 = 1_000_000_000;
-const DAY: i64 = 86_400 * SECOND;
+pub(crate) const SECOND: i64 = 1_000_000_000;
+pub(crate) const DAY: i64 = 86_400 * SECOND;
 
 /// The nanoseconds that 1 stands for in a date, timestamp, time or duration.
-pub(super) fn tick(data_type: &DataType) -> i64 {
+pub(crate) fn tick(data_type: &DataType) -> i64 {
     use DataType::*;
     match data_type {
         Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => match unit {
@@ -38,7 +38,8 @@ fn integer_behind(data_type: &DataType) -> DataType {
     if data_type.primitive_width() == Some(4) { DataType::Int32 } else { DataType::Int64 }
 }
 
-fn from_ticks(ticks: &Int64Array, to: &DataType) -> Result<ArrayRef> {
+/// Times of type `to` from their counts of its [`tick`].
+pub(crate) fn from_ticks(ticks: &Int64Array, to: &DataType) -> Result<ArrayRef> {
     relabel(&cast(ticks, &integer_behind(to))?, to)
 }
 

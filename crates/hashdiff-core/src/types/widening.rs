@@ -1,64 +1,9 @@
-//! What the types alone tell: their families, and which holds every value of another.
+//! What the types alone tell: which holds every value of another.
 
-use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, IntervalUnit};
+use arrow::datatypes::{DataType, IntervalUnit};
 
-use super::numbers::{self, Digits};
-use super::times::tick;
-
-/// Types whose values can be equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Family {
-    Null,
-    Boolean,
-    Integer,
-    Decimal,
-    Float,
-    Date,
-    Timestamp,
-    Time,
-    Duration,
-    Interval,
-    Text,
-    Binary,
-    List,
-    Map,
-    Struct,
-    Union,
-}
-
-impl Family {
-    pub(super) fn of(data_type: &DataType) -> Self {
-        use DataType::*;
-        match data_type {
-            Null => Self::Null,
-            Boolean => Self::Boolean,
-            Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 | UInt64 => Self::Integer,
-            Decimal32(..) | Decimal64(..) | Decimal128(..) | Decimal256(..) => Self::Decimal,
-            Float16 | Float32 | Float64 => Self::Float,
-            Date32 | Date64 => Self::Date,
-            Timestamp(..) => Self::Timestamp,
-            Time32(_) | Time64(_) => Self::Time,
-            Duration(_) => Self::Duration,
-            Interval(_) => Self::Interval,
-            Utf8 | LargeUtf8 | Utf8View => Self::Text,
-            Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Self::Binary,
-            List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) => Self::List,
-            Map(..) => Self::Map,
-            Struct(_) => Self::Struct,
-            Union(..) => Self::Union,
-            Dictionary(_, values) => Self::of(values),
-            RunEndEncoded(_, values) => Self::of(values.data_type()),
-        }
-    }
-
-    pub(super) fn is_number(self) -> bool {
-        matches!(self, Self::Integer | Self::Decimal | Self::Float)
-    }
-
-    pub(super) fn is_nested(self) -> bool {
-        matches!(self, Self::List | Self::Map | Self::Struct | Self::Union)
-    }
-}
+use super::digits::sure_digits;
+use super::{Digits, Family, decimal, tick};
 
 /// Whether cells of type `given` can stand for cells of type `declared`: they hash alike, and
 /// [`conform`](crate::side::conform) cannot fail or lose anything.
@@ -82,7 +27,7 @@ pub(crate) fn stands_for(given: &DataType, declared: &DataType) -> bool {
 }
 
 /// Whether every value of the type `narrow` converts to `wide`. Neither is nested.
-pub(super) fn holds(wide: &DataType, narrow: &DataType) -> bool {
+pub(crate) fn holds(wide: &DataType, narrow: &DataType) -> bool {
     use Family::*;
     let width = |data_type: &DataType| data_type.primitive_width();
     match (Family::of(narrow), Family::of(wide)) {
@@ -95,9 +40,7 @@ pub(super) fn holds(wide: &DataType, narrow: &DataType) -> bool {
             .zip(Digits::of(narrow))
             .is_some_and(|(wide, narrow)| wide.whole >= narrow.whole && wide.scale >= narrow.scale),
         (Integer | Decimal, Float) => Digits::of(narrow).is_some_and(|digits| {
-            (0..=18).contains(&digits.scale)
-                && digits.whole >= 0
-                && digits.precision() <= numbers::Float::of(wide).sure_digits()
+            (0..=18).contains(&digits.scale) && digits.whole >= 0 && digits.precision() <= sure_digits(wide)
         }),
         (Time, Time) => tick(wide) <= tick(narrow),
         (Timestamp, Timestamp) => tick(wide) == tick(narrow),
@@ -109,7 +52,7 @@ pub(super) fn holds(wide: &DataType, narrow: &DataType) -> bool {
 
 /// The narrowest type that has the range and the resolution of two of one family, or of an integer and a
 /// decimal. A finer unit of time has a shorter range, so there it has only the resolution.
-pub(super) fn widened(old: &DataType, new: &DataType) -> Option<DataType> {
+pub(crate) fn widened(old: &DataType, new: &DataType) -> Option<DataType> {
     use Family::*;
     match (Family::of(old), Family::of(new)) {
         (Timestamp, Timestamp) | (Duration, Duration) => Some(match (old, new) {
@@ -131,11 +74,12 @@ pub(super) fn widened(old: &DataType, new: &DataType) -> Option<DataType> {
     }
 }
 
-/// The decimal type with these digits, if there is one.
-pub(super) fn decimal(digits: Digits) -> Option<DataType> {
-    let scale = i8::try_from(digits.scale).ok()?;
-    match u8::try_from(digits.precision().max(digits.scale).max(1)).ok()? {
-        precision @ ..=DECIMAL128_MAX_PRECISION => Some(DataType::Decimal128(precision, scale)),
-        precision => (precision <= DECIMAL256_MAX_PRECISION).then_some(DataType::Decimal256(precision, scale)),
-    }
+/// Whether a type is an integer or a decimal.
+pub(crate) fn is_exact(data_type: &DataType) -> bool {
+    data_type.is_integer() || data_type.is_decimal()
+}
+
+/// Whether a value surely keeps its checksum when it is converted from one type to the other.
+pub(crate) fn hash_alike(from: &DataType, to: &DataType) -> bool {
+    from == to || from.is_null() || (is_exact(from) && is_exact(to))
 }

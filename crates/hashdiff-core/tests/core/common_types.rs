@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema};
 use hashdiff_core::side::bind;
-use hashdiff_core::types::{common_type, type_name};
+use hashdiff_core::side::common_type;
+use hashdiff_core::types::type_name;
 use hashdiff_core::{ErrorKind, Resources, Result};
 
 use crate::typed_columns::{Sample, column, json, read};

@@ -1,7 +1,6 @@
 //! A site in PostgreSQL, which hashes its own rows in plain SQL within one read-only snapshot.
 
 mod queries;
-pub(super) mod record;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -11,13 +10,13 @@ use tokio_postgres::types::{FromSql, ToSql};
 use tokio_postgres::{Client, Row};
 
 use self::queries::Queries;
+use super::Host;
 use super::local::Local;
 use super::plan::{Plan, Scheme};
-use super::site::{Host, Outline, RowSink, Site, unprepared};
+use super::site::{Outline, RowSink, Site, unprepared};
 use super::sums::{self, Buckets, Sum, Sums};
-use crate::side::{SideRef, bind};
-use crate::source::postgres::{Address, Column, connect, describe, failure, read, wait};
-use crate::types::check_fit;
+use crate::side::{SideRef, bind, check_fit};
+use crate::source::postgres::{Address, Column, connect, describe, failure, read, relation, wait};
 use crate::{Error, ErrorKind, Resources, Result, plural};
 
 /// The level of the sums that the first scan brings, which spares a second one when few rows differ.
@@ -79,7 +78,7 @@ impl Server {
         let columns = describe(&client, &query, resources).map_err(named)?;
         let mut server = Self {
             outline: Outline::new(address.name(), &Schema::empty()),
-            relation: queries::relation(&query, &columns),
+            relation: relation(&query, &columns),
             address,
             client,
             columns,
@@ -237,10 +236,7 @@ impl Site for Server {
             Prepared::OnServer(_, queries, seeds, _) if level > FIRST_LEVEL => {
                 self.scan(queries, *seeds, within, level)
             }
-            Prepared::OnServer(.., first) => {
-                let first = first.iter().copied().filter(|(number, _)| within.contain(*number, FIRST_LEVEL));
-                Ok(sums::gathered(first, FIRST_LEVEL, level))
-            }
+            Prepared::OnServer(.., first) => Ok(within.gather(first, FIRST_LEVEL, level)),
         }
     }
 

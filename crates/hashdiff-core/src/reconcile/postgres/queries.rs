@@ -6,19 +6,13 @@ use arrow::datatypes::DataType;
 use hashdiff_checksum::{Algorithm, Normalisation, fold_name};
 use tokio_postgres::types::Type;
 
-use super::record::{PADDING, hashed_as, is_exact, is_one_number};
 use crate::definition::{Role, same_name};
 use crate::reconcile::Host;
 use crate::reconcile::plan::Plan;
+use crate::reconcile::record::{PADDING, hashed_as, is_one_number};
 use crate::reconcile::sums::{Buckets, FINEST};
 use crate::source::postgres::Column;
-
-/// A query's rows under the numbered names.
-pub(super) fn relation(query: &str, columns: &[Column]) -> String {
-    let names: Vec<_> = (0..columns.len()).map(|column| format!("c{column}")).collect();
-    // The line break ends any comment.
-    format!("({query}\n) AS source ({})", names.join(", "))
-}
+use crate::types::is_exact;
 
 /// A select list that gives some columns their own names back.
 pub(super) fn named(columns: &[Column], wanted: impl IntoIterator<Item = usize>) -> String {

@@ -1,11 +1,11 @@
 //! The common line of JSON Lines: an object with known names, and nothing nested or escaped. Taking it apart here is
 //! three times as fast as through the general parser, which gets every other line.
 
-use super::nested::Kind;
+use super::json::Kind;
 use super::number::leading_digits;
 
 /// A member's place among the known names, and its value unless that is null.
-pub type Cell<'a> = (usize, Option<(Kind, &'a str)>);
+pub(in crate::source) type Cell<'a> = (usize, Option<(Kind, &'a str)>);
 
 /// Finds the members of `object`, if it has some of `labels` in their order. Each label is a name as JSON spells it.
 pub(super) fn cells<'a>(object: &'a str, labels: &[String], found: &mut Vec<Cell<'a>>) -> Option<()> {
@@ -53,7 +53,7 @@ fn value(text: &str) -> Option<(Option<(Kind, &str)>, &str)> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::nested::{members, unquote};
+    use super::super::json::{members, unquote};
 
     #[test]
     fn whatever_it_takes_the_general_parser_reads_alike() {

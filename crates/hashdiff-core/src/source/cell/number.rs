@@ -4,7 +4,7 @@ use arrow::datatypes::i256;
 
 /// What stands before a fraction. The other may stand between thousands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mark {
+pub(super) enum Mark {
     Point,
     Comma,
 }
@@ -16,10 +16,10 @@ impl Mark {
 }
 
 /// The digits that always fit in 64 bits.
-pub const PLAIN_DIGITS: usize = 18;
+pub(super) const PLAIN_DIGITS: usize = 18;
 
 /// The common case: a sign, at most [`PLAIN_DIGITS`] digits, and perhaps a decimal mark among them.
-pub struct Plain {
+pub(super) struct Plain {
     /// The digits, without the mark.
     pub units: i64,
     pub whole_digits: u32,
@@ -73,7 +73,7 @@ pub(super) fn leading_digits(text: &[u8], mut units: u64) -> (usize, u64) {
 
 /// An exact value of any size: `digits` × 10^`exponent`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Value {
+pub(super) struct Value {
     negative: bool,
     /// With no zero at either end, so that equal values are alike.
     digits: String,
@@ -109,7 +109,7 @@ impl Value {
 }
 
 /// A number in any accepted spelling. `007` and `+44` are not numbers, since they would not come back.
-pub struct Spelled {
+pub(super) struct Spelled {
     pub value: Value,
     /// The digits after the mark, as written.
     pub scale: u32,
@@ -169,7 +169,7 @@ fn is_grouped(whole: &str, separator: char) -> bool {
 }
 
 /// The floats that are not written in digits.
-pub fn special_float(text: &str) -> Option<f64> {
+pub(super) fn special_float(text: &str) -> Option<f64> {
     match text {
         "NaN" | "nan" => Some(f64::NAN),
         "inf" | "Inf" | "+Inf" | "Infinity" => Some(f64::INFINITY),

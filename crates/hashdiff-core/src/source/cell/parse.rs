@@ -2,56 +2,32 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray};
-use arrow::array::{StringArray, make_array};
+use arrow::array::{Array, ArrayRef, BinaryArray, BooleanArray, PrimitiveArray, StringArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
 use super::nested;
 use super::number::{Mark, PLAIN_DIGITS, Plain, Spelled, Value, special_float};
-use super::time::{DAY, Moment, SECOND, time_of_day};
-use crate::types::convert;
-
-type Half = <Float16Type as ArrowPrimitiveType>::Native;
+use super::refusal::{Fault, Refusal};
+use super::time::{Moment, time_of_day};
+use crate::types::{DAY, Half, SECOND, convert, from_ticks, narrowed, tick};
 
 /// Which number of `03/04/2026` is the day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub(super) enum Order {
     DayFirst,
     MonthFirst,
 }
 
 /// How a column is spelled. What it leaves open, each cell must settle by itself.
 #[derive(Clone, Debug, Default)]
-pub struct Reading {
+pub(in crate::source) struct Reading {
     pub(super) mark: Option<Mark>,
     /// Another column has decimal commas, which puts `1.500` in doubt.
     pub(super) beside_commas: bool,
     pub(super) order: Option<Order>,
     pub(super) date_format: Option<String>,
-}
-
-/// Why a cell has no value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Fault {
-    /// It is not of the type, or would lose something.
-    Misfit,
-    AmbiguousNumber,
-    AmbiguousDate,
-}
-
-/// The first cell that has no value.
-#[derive(Clone, Copy, Debug)]
-pub struct Refusal {
-    pub row: usize,
-    pub fault: Fault,
-}
-
-impl Refusal {
-    pub(super) fn misfit(row: usize) -> Self {
-        Self { row, fault: Fault::Misfit }
-    }
 }
 
 impl Reading {
@@ -90,12 +66,12 @@ impl Reading {
                 TimeUnit::Microsecond => counts(cells, data_type, |cell| self.timestamp(cell, 1000)),
                 TimeUnit::Nanosecond => counts(cells, data_type, |cell| self.timestamp(cell, 1)),
             },
-            Time32(unit) | Time64(unit) => {
-                let tick = 10_i64.pow(9 - fraction_digits(*unit) as u32);
+            Time32(_) | Time64(_) => {
+                let tick = tick(data_type);
                 let ticks = |cell: &str| time_of_day(cell).filter(|nanos| nanos % tick == 0).map(|nanos| nanos / tick);
                 counts(cells, data_type, |cell| ticks(cell).ok_or(Fault::Misfit))
             }
-            Duration(unit) => counts(cells, data_type, |cell| duration(cell, *unit).ok_or(Fault::Misfit)),
+            Duration(_) => counts(cells, data_type, |cell| duration(cell, tick(data_type)).ok_or(Fault::Misfit)),
             Binary | LargeBinary | BinaryView => binaries(cells, None),
             FixedSizeBinary(width) => binaries(cells, Some(*width as usize)),
             List(_) | LargeList(_) | ListView(_) | LargeListView(_) | FixedSizeList(..) | Struct(_) | Map(..) => {
@@ -147,15 +123,17 @@ impl Reading {
     where
         T: ArrowPrimitiveType<Native: TryFrom<i128>>,
     {
-        primitives::<T>(cells, &T::DATA_TYPE, |cell| self.units(cell, 0, |units| units.try_into().ok(), narrow))
+        primitives::<T>(cells, &T::DATA_TYPE, |cell| self.units(cell, 0, |units| units.try_into().ok(), narrowed))
     }
 
     fn decimals(&self, cells: &StringArray, data_type: &DataType, digits: u8, scale: i8) -> Result<ArrayRef, Refusal> {
         match data_type {
             DataType::Decimal256(..) => self.decimals_as::<Decimal256Type>(cells, digits, scale, Some),
-            DataType::Decimal32(..) => self.decimals_as::<Decimal32Type>(cells, digits, scale, narrow),
-            _ if usize::from(digits) <= PLAIN_DIGITS => self.decimals_as::<Decimal64Type>(cells, digits, scale, narrow),
-            _ => self.decimals_as::<Decimal128Type>(cells, digits, scale, narrow),
+            DataType::Decimal32(..) => self.decimals_as::<Decimal32Type>(cells, digits, scale, narrowed),
+            _ if usize::from(digits) <= PLAIN_DIGITS => {
+                self.decimals_as::<Decimal64Type>(cells, digits, scale, narrowed)
+            }
+            _ => self.decimals_as::<Decimal128Type>(cells, digits, scale, narrowed),
         }
     }
 
@@ -226,25 +204,12 @@ impl Reading {
     }
 }
 
-fn narrow<T: TryFrom<i128>>(units: i256) -> Option<T> {
-    units.to_i128()?.try_into().ok()
-}
-
-fn fraction_digits(unit: TimeUnit) -> i8 {
-    match unit {
-        TimeUnit::Second => 0,
-        TimeUnit::Millisecond => 3,
-        TimeUnit::Microsecond => 6,
-        TimeUnit::Nanosecond => 9,
-    }
-}
-
-/// Reads ISO 8601 seconds, such as `-PT1.5S`.
-fn duration(cell: &str, unit: TimeUnit) -> Option<i64> {
+/// Reads ISO 8601 seconds, such as `-PT1.5S`, in units of `tick` nanoseconds.
+fn duration(cell: &str, tick: i64) -> Option<i64> {
     let seconds =
         if cell == "P0D" { "0" } else { cell.trim_start_matches('-').strip_prefix("PT")?.strip_suffix('S')? };
-    let ticks = Spelled::parse(seconds, Mark::Point)?.value.at_scale(fraction_digits(unit))?;
-    narrow(if cell.starts_with('-') { ticks.wrapping_neg() } else { ticks })
+    let ticks = Spelled::parse(seconds, Mark::Point)?.value.at_scale((SECOND / tick).ilog10() as i8)?;
+    narrowed(if cell.starts_with('-') { ticks.wrapping_neg() } else { ticks })
 }
 
 #[inline(never)]
@@ -278,10 +243,8 @@ fn counts(
     data_type: &DataType,
     parse: impl Fn(&str) -> Result<i64, Fault>,
 ) -> Result<ArrayRef, Refusal> {
-    let counts = primitives::<Int64Type>(cells, &DataType::Int64, parse)?;
-    let counts = if let DataType::Time32(_) = data_type { cast(&counts, &DataType::Int32) } else { Ok(counts) };
-    let relabelled = counts.and_then(|counts| counts.to_data().into_builder().data_type(data_type.clone()).build());
-    relabelled.map(make_array).map_err(|_| Refusal::misfit(0))
+    let counts = PrimitiveArray::new(values(cells, parse)?.into(), cells.nulls().cloned());
+    from_ticks(&counts, data_type).map_err(|_| Refusal::misfit(0))
 }
 
 /// Reads `1 year 2 mons 3 days 4 hours`, whose end may also be written `04:00:00`.

@@ -4,13 +4,11 @@ use chrono::format::{Parsed, StrftimeItems};
 use chrono::{Month, NaiveTime, Timelike};
 
 use super::number::leading_digits;
-
-pub const SECOND: i64 = 1_000_000_000;
-pub const DAY: i64 = 86_400 * SECOND;
+use crate::types::SECOND;
 
 /// A date, with or without a time of day.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Moment {
+pub(super) struct Moment {
     /// Days since 1970 if `03/04` is in April, and if it is in March. Most spellings give both the same.
     pub day_first: Option<i32>,
     pub month_first: Option<i32>,
@@ -113,7 +111,7 @@ impl Moment {
 }
 
 /// A time of day, in nanoseconds.
-pub fn time_of_day(text: &str) -> Option<i64> {
+pub(super) fn time_of_day(text: &str) -> Option<i64> {
     let mut text = Text(text);
     text.clock().filter(|_| text.0.is_empty())
 }

@@ -9,7 +9,7 @@ use super::tokens::Span;
 const SHORT_CELL: usize = 32;
 
 /// The columns of a chunk, filled a few rows at a time while those are in cache.
-pub struct Columns<'a> {
+pub(super) struct Columns<'a> {
     text: &'a str,
     columns: Vec<Column>,
     /// Where a column's cells are laid end to end.

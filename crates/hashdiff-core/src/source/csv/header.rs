@@ -4,15 +4,15 @@ use std::cmp::Reverse;
 
 use hashdiff_checksum::fold_name;
 
-use super::tokens::{Dialect, Span, Tokens};
+use super::tokens::{Span, Tokens};
 use crate::source::limits::MAX_COLUMNS;
-use crate::source::text::after_lines;
+use crate::source::text::{Dialect, after_lines};
 
 /// The rows among which the header is sought.
 const SAMPLE_ROWS: usize = 200;
 
 /// The row that names the columns.
-pub struct Header {
+pub(super) struct Header {
     pub dialect: Dialect,
     pub names: Vec<String>,
     /// Where it starts, and where the data does.

@@ -7,14 +7,13 @@ mod tokens;
 use std::sync::Arc;
 
 use arrow::array::StringArray;
-use hashdiff_checksum::fold_name;
 
 use self::columns::Columns;
 use self::header::Header;
-pub(super) use self::tokens::Dialect;
 use self::tokens::{Flaw, Span, Tokens};
 use super::text::{BadRow, Chunks, Collector, Lines, Origin, Splitter, check_names, count_lines};
 use super::{Format, ReadOptions};
+use crate::names::same_name;
 use crate::{Error, ErrorKind, Result, plural};
 
 /// Cells are gathered for this many at a time before they are copied.
@@ -33,7 +32,7 @@ pub(super) fn read(mut chunks: Chunks, format: Format, origin: &Origin, collecto
     let line = count_lines(&start.as_bytes()[..header.start]) + 1;
     check_names(&header.names).map_err(|error| origin.at_line(line, error))?;
     chunks.skip(header.end);
-    let position = |part: &String| header.names.iter().position(|name| fold_name(name) == fold_name(part));
+    let position = |part: &String| header.names.iter().position(|name| same_name(name, part));
     let key = key.iter().map(position).collect::<Option<Vec<_>>>();
     // A stray or missing separator shifts every cell after it.
     let key = key.filter(|positions| positions.iter().all(|&position| position < positions.len()));

@@ -5,49 +5,13 @@
 
 use std::borrow::Cow;
 
-use crate::source::text::count_lines;
+use crate::source::text::{Dialect, QUOTE, count_lines};
 
-const QUOTE: u8 = b'"';
 const BLOCK: usize = 64;
-
-/// How cells are separated.
-#[derive(Clone, Copy, Debug)]
-pub struct Dialect {
-    pub delimiter: u8,
-    /// A space after the delimiter belongs to it.
-    pub spaced: bool,
-}
-
-impl Dialect {
-    /// Where the quoted cell starts that is still open at the end of `text`, which starts with a row.
-    ///
-    /// This looks backwards, and seldom far. An even run of quotes changes nothing. An odd run that cannot open a cell
-    /// leaves none open, whatever came before. Each other odd run opens or closes one.
-    pub fn open_quote(self, text: &[u8]) -> Option<usize> {
-        let (mut end, mut last, mut is_open) = (text.len(), None, false);
-        while let Some(quote) = memchr::memrchr(QUOTE, &text[..end]) {
-            end = text[..quote].iter().rposition(|&byte| byte != QUOTE).map_or(0, |before| before + 1);
-            if (quote - end) % 2 == 1 {
-                continue;
-            }
-            let can_open = match text[..end] {
-                [] | [.., b'\n' | b'\r'] => true,
-                [.., delimiter, b' '] if self.spaced && delimiter == self.delimiter => true,
-                [.., delimiter] => delimiter == self.delimiter,
-            };
-            if !can_open {
-                break;
-            }
-            is_open = !is_open;
-            last.get_or_insert(end);
-        }
-        last.filter(|_| is_open)
-    }
-}
 
 /// Where a cell's text is, without the quotes around it.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Span {
+pub(super) struct Span {
     pub start: u32,
     pub end: u32,
 }
@@ -90,7 +54,7 @@ impl Span {
 
 /// What is wrong with a row's quotes.
 #[derive(Clone, Copy, Debug)]
-pub enum Flaw {
+pub(super) enum Flaw {
     Unclosed,
     TextAfterQuote,
 }
@@ -144,7 +108,7 @@ fn marks_in_tail(tail: &[u8], delimiter: u8) -> u64 {
 }
 
 /// Reads rows from text that starts with one.
-pub struct Tokens<'a> {
+pub(super) struct Tokens<'a> {
     text: &'a [u8],
     dialect: Dialect,
     marks: Marks,

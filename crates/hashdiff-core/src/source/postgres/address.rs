@@ -11,26 +11,6 @@ pub fn is_url(source: &str) -> bool {
     source.split_once("://").is_some_and(|(scheme, _)| is_ours(scheme))
 }
 
-/// A source's name without any password, fit for a message or a stored table.
-pub fn redact(source: &str) -> String {
-    let Some((scheme, rest)) = source.split_once("://") else { return source.to_owned() };
-    if is_url(source) {
-        // In a malformed URL there is no telling where the password ends.
-        return Address::parse(source).map_or_else(|_| format!("{scheme}://…"), |address| address.name);
-    }
-    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    let path = match path.strip_prefix('/').filter(|inner| is_url(inner)) {
-        // What another machine is to read.
-        Some(inner) => &format!("/{}", redact(inner)),
-        // A query with parameters may be a signature.
-        None => path.split_once('?').filter(|(_, query)| query.contains('=')).map_or(path, |(path, _)| path),
-    };
-    match authority.rsplit_once('@') {
-        Some((user, host)) => format!("{scheme}://{}@{host}{path}", user.split(':').next().unwrap_or(user)),
-        None => format!("{scheme}://{authority}{path}"),
-    }
-}
-
 /// A server, and a table or query on it. It prints without its password.
 #[derive(Clone)]
 pub struct Address {
@@ -89,7 +69,7 @@ impl Address {
     }
 
     /// Whether the rows are those of one whole table or view.
-    pub fn is_table(&self) -> bool {
+    pub(crate) fn is_table(&self) -> bool {
         self.query().is_ok_and(|query| query.strip_prefix("SELECT * FROM ") == Some(&self.target))
     }
 

@@ -2,6 +2,7 @@
 
 mod address;
 mod connect;
+mod settings;
 mod tls;
 mod types;
 
@@ -12,9 +13,10 @@ use arrow::array::StringBuilder;
 use futures::TryStreamExt;
 use tokio_postgres::{Client, SimpleQueryMessage};
 
-pub use address::{Address, is_url, redact};
-pub use connect::{connect, failure, wait};
-pub use types::{Column, describe};
+pub use address::{Address, is_url};
+pub(crate) use connect::failure;
+pub use connect::{connect, wait};
+pub(crate) use types::{Column, describe, relation};
 
 use super::ReadOptions;
 use super::cell::Profile;

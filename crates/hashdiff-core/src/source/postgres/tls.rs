@@ -12,8 +12,9 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::connect::{Settings, home_file};
-use crate::{Error, ErrorKind, Result};
+use super::settings::{Settings, home_file};
+use crate::Result;
+use crate::error::invalid;
 
 /// Takes the TLS settings out, and leaves an `sslmode` that the client knows.
 pub(super) fn connector(settings: &mut Settings) -> Result<MakeRustlsConnect> {
@@ -65,10 +66,6 @@ fn trusted(file: Option<PathBuf>) -> Result<RootCertStore> {
 fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let read = CertificateDer::pem_file_iter(file).and_then(Iterator::collect);
     read.map_err(|error| invalid(error).context(file.display()))
-}
-
-fn invalid(cause: impl ToString) -> Error {
-    Error::new(ErrorKind::InvalidOption, cause.to_string())
 }
 
 #[derive(Debug)]

@@ -12,7 +12,7 @@ const MODIFIER_HEADER: i32 = 4;
 
 /// A column of a query.
 #[derive(Clone, Debug)]
-pub struct Column {
+pub(crate) struct Column {
     /// Its name.
     pub name: String,
     /// Its type on the server.
@@ -29,7 +29,7 @@ impl Column {
 }
 
 /// The columns of a query, which is not run.
-pub fn describe(client: &Client, query: &str, resources: &Resources) -> Result<Vec<Column>> {
+pub(crate) fn describe(client: &Client, query: &str, resources: &Resources) -> Result<Vec<Column>> {
     let statement = wait(client.prepare(query), resources)?;
     let column = |column: &tokio_postgres::Column| Column {
         name: column.name().to_owned(),
@@ -39,15 +39,20 @@ pub fn describe(client: &Client, query: &str, resources: &Resources) -> Result<V
     Ok(statement.columns().iter().map(column).collect())
 }
 
+/// A query's rows under the names `c0`, `c1` and so on.
+pub(crate) fn relation(query: &str, columns: &[Column]) -> String {
+    let names: Vec<_> = (0..columns.len()).map(|column| format!("c{column}")).collect();
+    // The line break ends any comment.
+    format!("({query}\n) AS source ({})", names.join(", "))
+}
+
 /// A query for the same rows, whose arrays are printed as JSON.
 pub(super) fn as_text(query: &str, columns: &[Column]) -> String {
-    let names: Vec<_> = (0..columns.len()).map(|position| format!("c{position}")).collect();
-    let cells = columns.iter().zip(&names).map(|(column, name)| match column.data_type {
-        Some(DataType::List(_)) => format!("pg_catalog.to_json({name})"),
-        _ => name.clone(),
+    let cells = columns.iter().enumerate().map(|(at, column)| match column.data_type {
+        Some(DataType::List(_)) => format!("pg_catalog.to_json(c{at})"),
+        _ => format!("c{at}"),
     });
-    // The line break ends any comment.
-    format!("SELECT {} FROM ({query}\n) AS source ({})", cells.collect::<Vec<_>>().join(", "), names.join(", "))
+    format!("SELECT {} FROM {}", cells.collect::<Vec<_>>().join(", "), relation(query, columns))
 }
 
 fn data_type(server_type: &Type, modifier: i32) -> Option<DataType> {

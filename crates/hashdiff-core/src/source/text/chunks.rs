@@ -4,11 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::{BadRow, Origin};
+use super::{BadRow, Dialect, Origin, after_lines, count_lines, too_many};
 use crate::source::ReadOptions;
-use crate::source::csv::Dialect;
 use crate::source::limits::MAX_ROW_BYTES;
-use crate::source::rejects::too_many;
 use crate::source::stream::Stream;
 use crate::storage::File;
 use crate::{Error, ErrorKind, Resources, Result};
@@ -24,7 +22,7 @@ const MAX_CHUNK_BYTES: usize = 8 * MAX_ROW_BYTES;
 type Failure = (u64, Error);
 
 /// Whole rows of valid text.
-pub struct Chunk<'a> {
+pub(in crate::source) struct Chunk<'a> {
     pub text: &'a str,
     /// Orders it among the chunks of all files.
     pub place: usize,
@@ -51,7 +49,7 @@ impl Chunk<'_> {
 }
 
 /// What came of a chunk.
-pub struct Outcome<T> {
+pub(super) struct Outcome<T> {
     /// The number of its first line in the file.
     pub first_line: u64,
     pub result: T,
@@ -59,7 +57,7 @@ pub struct Outcome<T> {
 }
 
 /// The text of a file that has not been handed out yet.
-pub struct Chunks<'a> {
+pub(in crate::source) struct Chunks<'a> {
     origin: &'a Origin,
     input: Stream,
     has_ended: bool,
@@ -112,7 +110,7 @@ impl<'a> Chunks<'a> {
     }
 
     /// Runs `work` on every chunk, of which there is at least one. `dialect` tells how line breaks may be quoted.
-    pub fn each<T: Send>(
+    pub(super) fn each<T: Send>(
         self,
         dialect: Option<Dialect>,
         options: &ReadOptions,
@@ -257,15 +255,4 @@ fn before_rows(mut text: &[u8], rows: usize, dialect: Option<Dialect>) -> usize 
         text = &text[..row_start(&text[..last], dialect)];
     }
     text.len()
-}
-
-/// The number of line breaks in `text`.
-pub fn count_lines(text: &[u8]) -> u64 {
-    memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n")).count() as u64
-}
-
-/// The position after the first `lines` lines of `text`, or its end.
-pub fn after_lines(text: &[u8], lines: usize) -> usize {
-    let mut breaks = memchr::memchr2_iter(b'\n', b'\r', text).filter(|&at| !text[at..].starts_with(b"\r\n"));
-    lines.checked_sub(1).map_or(0, |last| breaks.nth(last).map_or(text.len(), |at| at + 1))
 }

@@ -1,56 +1,26 @@
 //! Gathering the text of all of a source's files, and typing it as one table.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, NullArray, RecordBatch, RecordBatchOptions, StringArray};
 use arrow::datatypes::{DataType, Field, Schema};
-use hashdiff_checksum::fold_name;
 use parking_lot::Mutex;
 
+use super::columns::{Seen, SeenColumns};
 use super::edges::{self, Edge};
 use super::reread::{Reread, Splitter};
 use super::side::{Cells, Column, Piece, TextSide};
-use super::{BadRow, Chunk, Chunks, Origin};
+use super::{BadRow, Chunk, Chunks, Dialect, Lines, Origin};
+use crate::names::same_name;
 use crate::side::SpoolWriter;
 use crate::source::cell::{Profile, Proof, Reading};
-use crate::source::csv::Dialect;
 use crate::source::{ReadOptions, limits};
 use crate::storage::File;
-use crate::{Error, ErrorKind, Resources, Result};
-
-/// The line of each row of a batch, counted from the batch's first.
-#[derive(Default)]
-pub struct Lines {
-    rows: usize,
-    /// The rows from which lines run further ahead of rows, and by how much.
-    leads: Vec<(usize, u64)>,
-}
-
-impl Lines {
-    /// Rows that take a line each.
-    pub fn consecutive(rows: usize) -> Self {
-        Self { rows, leads: Vec::new() }
-    }
-
-    #[inline]
-    pub fn push(&mut self, line: u64) {
-        let lead = line - self.rows as u64;
-        if lead != self.leads.last().map_or(0, |(_, lead)| *lead) {
-            self.leads.push((self.rows, lead));
-        }
-        self.rows += 1;
-    }
-
-    pub fn of(&self, row: usize) -> u64 {
-        let before = &self.leads[..self.leads.partition_point(|(from, _)| *from <= row)];
-        row as u64 + before.last().map_or(0, |(_, lead)| *lead)
-    }
-}
+use crate::{Resources, Result};
 
 /// Rows that have been split into columns.
 #[derive(Default)]
-pub struct Batch {
+pub(in crate::source) struct Batch {
     pub names: Vec<String>,
     pub columns: Vec<StringArray>,
     /// Of all rows but the edges.
@@ -60,45 +30,16 @@ pub struct Batch {
     pub edges: Vec<usize>,
 }
 
-/// Refuses names that cannot be told apart.
-pub fn check_names(names: &[String]) -> Result<()> {
-    limits::check_columns(names.len())?;
-    if names.iter().any(|name| name.contains('\0')) {
-        return Err(Error::new(ErrorKind::BadInput, "a column's name holds a NUL character")
-            .with_hint("name the encoding if it is not UTF-8, as in --encoding utf-16le"));
-    }
-    let mut seen = HashSet::new();
-    let repeated = names.iter().enumerate().find(|(position, name)| !seen.insert(fold_name(&label(name, *position))));
-    repeated.map_or(Ok(()), |(position, name)| {
-        Err(Error::new(ErrorKind::Schema, format!("the column {} is named twice", label(name, position)))
-            .with_hint("give each column its own name; letter case and outer spaces do not count"))
-    })
-}
-
-fn label(name: &str, position: usize) -> String {
-    if name.trim().is_empty() { format!("column_{}", position + 1) } else { name.trim().to_owned() }
-}
-
-/// A column, as far as it has been seen.
-pub(super) struct Seen {
-    /// The place of the first batch to have it, and its position there.
-    first: (usize, usize),
-    pub name: String,
-    is_named: bool,
-    pub profile: Profile,
-}
-
 #[derive(Default)]
 struct State {
-    columns: Vec<Seen>,
-    by_name: HashMap<String, usize>,
+    seen: SeenColumns,
     pieces: Vec<Piece>,
     edges: Vec<Edge>,
     bad_rows: Vec<(Origin, BadRow)>,
 }
 
 /// Collects text from any number of threads.
-pub struct Collector<'a> {
+pub(in crate::source) struct Collector<'a> {
     pub key: &'a [String],
     pub options: &'a ReadOptions,
     pub resources: &'a Resources,
@@ -152,7 +93,7 @@ impl<'a> Collector<'a> {
     fn store(&self, origin: &Origin, place: usize, mut batch: Batch, reread: Option<Reread>) -> Result<Option<Piece>> {
         let (rows, own_columns) = (batch.lines.rows, batch.columns.len());
         for (name, value) in &origin.partitions {
-            if !batch.names.iter().any(|known| fold_name(known) == fold_name(name)) {
+            if !batch.names.iter().any(|known| same_name(known, name)) {
                 let cells: StringArray = std::iter::repeat_n(value.as_deref(), rows).collect();
                 batch.names.push(name.clone());
                 batch.profiles.push(Profile::of(&cells.slice(0, rows.min(1)), self.options));
@@ -162,17 +103,17 @@ impl<'a> Collector<'a> {
         let mut state = self.state.lock();
         let named = batch.names.iter().zip(batch.profiles).enumerate();
         let ids: Vec<_> =
-            named.map(|(position, (name, profile))| state.see(name, (place, position), profile)).collect();
-        limits::check_columns(state.columns.len())?;
+            named.map(|(position, (name, profile))| state.seen.see(name, (place, position), profile)).collect();
+        limits::check_columns(state.seen.columns.len())?;
         state.edges.extend(batch.edges.iter().map(|&row| Edge::new(place, row, &ids, &batch.columns)));
-        let mut slots = vec![None; state.columns.len()];
+        let mut slots = vec![None; state.seen.columns.len()];
         drop(state);
         if rows == 0 {
             return Ok(None);
         }
         ids.iter().enumerate().for_each(|(slot, &id)| slots[id] = Some(slot));
         // Keys are scanned alone, and so are worth keeping.
-        let is_key = |slot: usize| self.key.iter().any(|part| fold_name(part) == fold_name(&batch.names[slot]));
+        let is_key = |slot: usize| self.key.iter().any(|part| same_name(part, &batch.names[slot]));
         let kept = |(slot, cells)| match reread.is_none() || slot >= own_columns || is_key(slot) {
             true => Arc::new(cells) as ArrayRef,
             false => Arc::new(NullArray::new(rows)),
@@ -196,7 +137,8 @@ impl<'a> Collector<'a> {
     /// The side that holds everything, and the rows that were set aside, both in the order of the files.
     pub fn finish(self, name: &str, files: Vec<File>) -> Result<(TextSide, Vec<(Origin, BadRow)>)> {
         let (options, resources) = (self.options, self.resources);
-        let State { mut columns, mut pieces, mut edges, mut bad_rows, .. } = self.state.into_inner();
+        let State { seen, mut pieces, mut edges, mut bad_rows } = self.state.into_inner();
+        let mut columns = seen.columns;
         pieces.sort_by_key(|piece| piece.place);
         edges.sort_by_key(|edge| (edge.place, edge.row));
         bad_rows.sort_by_key(|(origin, row)| (origin.index, row.line));
@@ -246,22 +188,4 @@ fn holds(
         }
         Ok(())
     })
-}
-
-impl State {
-    fn see(&mut self, name: &str, at: (usize, usize), profile: Profile) -> usize {
-        let (is_named, name) = (!name.trim().is_empty(), label(name, at.1));
-        let id = *self.by_name.entry(fold_name(&name)).or_insert(self.columns.len());
-        match self.columns.get_mut(id) {
-            None => self.columns.push(Seen { first: at, name, is_named, profile }),
-            Some(column) => {
-                column.profile.merge(profile);
-                column.is_named |= is_named;
-                if at < column.first {
-                    (column.first, column.name) = (at, name);
-                }
-            }
-        }
-        id
-    }
 }

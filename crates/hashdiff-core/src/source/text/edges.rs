@@ -6,8 +6,9 @@ use arrow::array::{Array, StringArray};
 use arrow::datatypes::DataType;
 use hashdiff_checksum::fold_name;
 
-use super::collector::Seen;
+use super::columns::Seen;
 use super::side::{Cells, shown};
+use crate::names::same_name;
 use crate::source::ReadOptions;
 use crate::source::cell::Profile;
 use crate::{Error, ErrorKind};
@@ -17,7 +18,7 @@ const LEAST_CELLS: u64 = 2;
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
 
 /// The first or last row of a file.
-pub struct Edge {
+pub(super) struct Edge {
     pub place: usize,
     pub row: usize,
     /// Each with its column's id.
@@ -53,7 +54,7 @@ impl Edge {
         let typed: Vec<_> = ids.filter(|&id| is_typed(&columns[id].profile, options)).collect();
         let gaps = self.cells.iter().filter(|(id, cell)| cell.is_none() && !columns[*id].profile.has_nulls);
         let gaps: Vec<_> = gaps.map(|(id, _)| *id).filter(is_settled).collect();
-        let is_key = |id: &usize| key.iter().any(|part| fold_name(part) == fold_name(&columns[*id].name));
+        let is_key = |id: &usize| key.iter().any(|part| same_name(part, &columns[*id].name));
         let misfits = broken.len() + gaps.iter().filter(|id| typed.contains(id)).count();
         if !broken.is_empty() && (broken.iter().chain(&gaps).any(is_key) || 2 * misfits > typed.len()) {
             return broken;
@@ -83,7 +84,7 @@ fn is_typed(profile: &Profile, options: &ReadOptions) -> bool {
 }
 
 /// Adds the edges to the columns' profiles, and gives the refusal that awaits each column which one of them breaks.
-pub fn judge(
+pub(super) fn judge(
     edges: Vec<Edge>,
     columns: &mut [Seen],
     cells: &Cells,

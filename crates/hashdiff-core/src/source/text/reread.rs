@@ -13,7 +13,7 @@ use crate::side::Rows;
 use crate::storage::File;
 
 /// Gives the columns that a chunk's text had the first time.
-pub type Splitter = Arc<dyn Fn(&str) -> Result<Vec<StringArray>> + Send + Sync>;
+pub(in crate::source) type Splitter = Arc<dyn Fn(&str) -> Result<Vec<StringArray>> + Send + Sync>;
 
 /// A chunk, as it lies in its file.
 pub(super) struct Reread {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, StringArray};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use hashdiff_checksum::fold_name;
 
 use super::Lines;
 use super::reread::Reread;
+use crate::names::same_name;
 use crate::side::{Parts, Rows, Scan, Side, SideRef, Spool};
 use crate::source::cell::{Fault, Reading};
 use crate::storage::File;
@@ -113,7 +113,7 @@ pub(super) fn shown(cell: &str) -> String {
 }
 
 /// Text with a type for each column.
-pub struct TextSide {
+pub(in crate::source) struct TextSide {
     cells: Arc<Cells>,
     columns: Vec<Column>,
     schema: SchemaRef,
@@ -144,7 +144,7 @@ impl TextSide {
     /// The same text, read as `model` reads its columns of the same names.
     pub fn read_like(mut self, model: &Self) -> Self {
         for column in &mut self.columns {
-            if let Some(like) = model.columns.iter().find(|like| fold_name(&like.name) == fold_name(&column.name)) {
+            if let Some(like) = model.columns.iter().find(|like| same_name(&like.name, &column.name)) {
                 let data_type = if like.data_type.is_null() { &column.data_type } else { &like.data_type }.clone();
                 *column = Column { id: column.id, data_type, doubt: None, ..like.clone() };
             }

@@ -1,47 +1,13 @@
-//! Temporary space on disk for work that does not fit in memory.
+//! Fixed-width records, dealt into buckets that go to disk when memory runs out.
 
-use std::io::Write;
 use std::ops::Range;
-use std::sync::OnceLock;
 
 use arrow::datatypes::ToByteSlice;
 use parking_lot::Mutex;
 
-use crate::diff::spread;
-use crate::storage::read_exact_at;
-use crate::{Error, Reservation, Resources, Result};
-
-/// A file that is made on first use and has no name, so it cannot outlive the process.
-#[derive(Default)]
-pub(crate) struct SpillFile {
-    file: OnceLock<std::io::Result<std::fs::File>>,
-    length: Mutex<u64>,
-}
-
-impl SpillFile {
-    /// Adds bytes, and says where they are.
-    pub(crate) fn append(&self, bytes: &[u8]) -> Result<Range<u64>> {
-        let (mut file, mut length) = (self.file()?, self.length.lock());
-        file.write_all(bytes).map_err(|error| failed(&error))?;
-        *length += bytes.len() as u64;
-        Ok(*length - bytes.len() as u64..*length)
-    }
-
-    pub(crate) fn read(&self, range: Range<u64>) -> Result<Vec<u8>> {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        read_exact_at(self.file()?, range.start, &mut bytes).map_err(|error| failed(&error))?;
-        Ok(bytes)
-    }
-
-    fn file(&self) -> Result<&std::fs::File> {
-        self.file.get_or_init(tempfile::tempfile).as_ref().map_err(failed)
-    }
-}
-
-fn failed(error: &std::io::Error) -> Error {
-    Error::new(crate::ErrorKind::Unavailable, format!("cannot spill to {}: {error}", std::env::temp_dir().display()))
-        .with_hint("set TMPDIR to a folder with more room, or raise --memory-limit")
-}
+use super::SpillFile;
+use crate::identity::spread;
+use crate::{Reservation, Resources, Result};
 
 /// The size that a bucket aims for, which sorts without leaving the processor's caches for long.
 const BUCKET_BYTES: usize = 4 << 20;
@@ -94,7 +60,7 @@ impl<const WORDS: usize> Buckets<WORDS> {
 
     /// The bytes that have gone to disk.
     pub fn spilled_bytes(&self) -> u64 {
-        *self.disk.length.lock()
+        self.disk.length()
     }
 
     /// Lets `fill` add records from one thread.

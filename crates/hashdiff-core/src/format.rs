@@ -17,11 +17,11 @@ pub enum Format {
     Arrow,
 }
 
-pub(super) const ARROW_FILE_START: &[u8] = b"ARROW1";
+pub(crate) const ARROW_FILE_START: &[u8] = b"ARROW1";
 
 impl Format {
     /// The format that the first bytes of a stream declare.
-    pub(super) fn announced_by(start: &[u8]) -> Option<Self> {
+    pub(crate) fn announced_by(start: &[u8]) -> Option<Self> {
         match start {
             [b'P', b'A', b'R', b'1', 0x15, ..] => Some(Self::Parquet),
             [b'{', b'"' | b' ', ..] => Some(Self::Jsonl),

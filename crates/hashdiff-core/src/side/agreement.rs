@@ -8,12 +8,11 @@ use arrow::datatypes::{DECIMAL128_MAX_PRECISION, DataType, Field, TimeUnit};
 use hashdiff_checksum::{differing_cells, unpack};
 use parking_lot::Mutex;
 
-use super::convert::{places_by_name, quote};
-use super::nested::{Nested, members};
-use super::numbers::Digits;
-use super::widening::{Family, decimal, holds, widened};
-use super::{convert, map_of, plain, type_name};
-use crate::side::SideRef;
+use super::SideRef;
+use crate::types::{
+    Digits, Family, Nested, cast_hint, convert, decimal, digits_needed_by, holds, map_of, members, places_by_name,
+    plain, quote, type_name, widened,
+};
 use crate::{Error, ErrorKind, Resources, Result};
 
 /// The [`plain`] type in which a column of each side is compared and output. It costs nothing if they agree.
@@ -29,12 +28,12 @@ pub fn common_type(
 }
 
 /// Fails with the first value of a column that `to` does not hold. Only an empty column fits [`DataType::Null`].
-pub fn check_fit(column: (&SideRef, usize), to: &DataType, resources: &Resources) -> Result<()> {
+pub(crate) fn check_fit(column: (&SideRef, usize), to: &DataType, resources: &Resources) -> Result<()> {
     Values::of(column).fit(to, resources)
 }
 
 /// The type that holds a column of each of many sides.
-pub(crate) fn united_type(columns: &[(&SideRef, usize)], resources: &Resources) -> Result<DataType> {
+pub(super) fn united_type(columns: &[(&SideRef, usize)], resources: &Resources) -> Result<DataType> {
     let mut groups: Vec<Values<'_>> = Vec::new();
     for values in columns.iter().copied().map(Values::of) {
         match groups.iter_mut().find(|group| (&group.data_type, group.inferred) == (&values.data_type, values.inferred))
@@ -51,11 +50,6 @@ pub(crate) fn united_type(columns: &[(&SideRef, usize)], resources: &Resources) 
         all.columns.extend(group.columns);
     }
     Ok(all.data_type)
-}
-
-/// The way forward when a column's values do not fit a type.
-pub(crate) fn cast_hint(column: &str) -> String {
-    format!("keep every value as it is spelled with --cast {column}=text, or name another type that holds them all")
 }
 
 /// The cells of some columns, or those of a member nested in them.
@@ -270,7 +264,7 @@ impl Meeting<'_> {
         }
         let most = Mutex::new(Digits::default());
         numbers.scan(None, self.resources, |cells| {
-            let (needed, mut most) = (Digits::needed_by(&unpack(cells)?)?, most.lock());
+            let (needed, mut most) = (digits_needed_by(&unpack(cells)?)?, most.lock());
             *most = most.max(needed);
             Ok(())
         })?;

@@ -1,4 +1,4 @@
-//! Hashes rows as the server does: by the bytes of `record_send`, which spares it printing most values.
+//! Hashes rows as PostgreSQL does: by the bytes of `record_send`, which spares it printing most values.
 //!
 //! The hash is the server's own, Jenkins's lookup3, under two random seeds. MD5 would more than double the time of a
 //! scan, and its collisions can be made in advance. The server's hashes of typed values are no use for a checksum: that
@@ -7,10 +7,11 @@
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Date32Type, Float64Type, Int64Type};
 use tokio_postgres::types::Type;
 
 use crate::side::conform;
+use crate::types::{is_exact, tick};
 use crate::{Error, ErrorKind, Result};
 
 /// The days from Arrow's epoch to PostgreSQL's.
@@ -20,10 +21,6 @@ const EPOCH_NANOSECONDS: i128 = EPOCH_DAYS as i128 * 86_400_000_000_000;
 const FIRST_CELL: usize = 12;
 /// The zeros after a row's record. They are one block, so that a change in the last cell is mixed as well as any other.
 pub(super) const PADDING: usize = 12;
-
-pub(super) fn is_exact(data_type: &DataType) -> bool {
-    data_type.is_integer() || data_type.is_decimal()
-}
 
 /// Whether a key's bucket comes from its digits alone, which spares the server a record for each row in every scan.
 pub(super) fn is_one_number(key: &[&DataType]) -> bool {
@@ -70,15 +67,10 @@ fn writer(declared: &DataType, cells: &ArrayRef) -> Result<Writer> {
             let cells = conform(cells, &Date32)?.as_primitive::<Date32Type>().clone();
             Box::new(move |row, out| out.extend(cells.value(row).wrapping_sub(EPOCH_DAYS).to_be_bytes()))
         }
-        Timestamp(unit, _) | Time64(unit) => {
+        Timestamp(..) | Time64(_) => {
             let cells = cast(&conform(cells, declared)?, &Int64)?.as_primitive::<Int64Type>().clone();
             let epoch = if let Time64(_) = declared { 0 } else { EPOCH_NANOSECONDS };
-            let tick: i128 = match unit {
-                TimeUnit::Second => 1_000_000_000,
-                TimeUnit::Millisecond => 1_000_000,
-                TimeUnit::Microsecond => 1_000,
-                TimeUnit::Nanosecond => 1,
-            };
+            let tick = i128::from(tick(declared));
             Box::new(move |row, out| {
                 let nanoseconds = i128::from(cells.value(row)) * tick - epoch;
                 match i64::try_from(nanoseconds / 1_000) {
@@ -110,7 +102,7 @@ fn writer(declared: &DataType, cells: &ArrayRef) -> Result<Writer> {
 }
 
 /// Some rows' records: the number of cells, then each one's type, length (-1 for NULL) and bytes.
-pub(in crate::reconcile) struct Records {
+pub(super) struct Records {
     columns: Vec<(u32, Option<NullBuffer>, Writer)>,
     rows: usize,
     is_one_number: bool,
