@@ -21,6 +21,7 @@ mod column;
 mod compare;
 mod digest;
 mod hasher;
+mod layout;
 mod modular;
 mod normalise;
 mod table;
@@ -30,10 +31,8 @@ pub use algorithm::{Algorithm, crc64};
 pub use column::{ColumnId, fold_name};
 pub use compare::differing_cells;
 pub use hasher::{Instructions, RowHasher};
+pub use layout::unpack;
 pub use normalise::Normalisation;
 pub use table::TableChecksum;
-
-/// The version of the scheme. Stored tables record it beside their checksums.
-pub const SCHEME_VERSION: u32 = 1;
 
 type Result<T> = std::result::Result<T, arrow::error::ArrowError>;
