@@ -6,13 +6,10 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use hashdiff_core::storage::{File, Location};
-use hashdiff_core::{Error, ErrorKind, Resources, Result, catch_panic};
+use hashdiff_core::{Resources, Result, catch_panic};
 use serde::Serialize;
 
-use crate::dimension::{Dimension, DimensionState};
-use crate::history::History;
-use crate::log::Log;
-use crate::table::{FileRecord, State, Table, kind_of};
+use crate::table::{FileRecord, State, Table};
 
 /// A file is worth merging below this size.
 const SMALL_FILE_BYTES: u64 = 16 << 20;
@@ -94,19 +91,11 @@ pub(crate) trait Compactable: Sized {
     fn rewrite(self, choice: &Choice) -> Result<()>;
 }
 
-/// Compacts the history or dimension at `location`. Fails with [`ErrorKind::Conflict`] if another writer commits
-/// first.
-pub fn compact(location: &Location, options: &CompactOptions, resources: &Resources) -> Result<CompactSummary> {
-    let missing = || Error::new(ErrorKind::NotFound, format!("there is no history or dimension at {location}"));
-    match Log::open(location)?.ok_or_else(missing)? {
-        log if kind_of(&log) == Some(DimensionState::KIND) => {
-            run(Dimension::from_log(location, log, resources)?, Occasion::Request, options)
-        }
-        log => run(History::from_log(location, log, resources)?, Occasion::Request, options),
-    }
-}
-
-fn run<T: Compactable>(mut table: T, occasion: Occasion, options: &CompactOptions) -> Result<CompactSummary> {
+pub(crate) fn run<T: Compactable>(
+    mut table: T,
+    occasion: Occasion,
+    options: &CompactOptions,
+) -> Result<CompactSummary> {
     let (choice, (location, resources)) = (table.choose(occasion)?, place_of(&table));
     let rewritten_files = choice.iter().flatten().count() as u64;
     if rewritten_files > 0 && !options.dry_run {

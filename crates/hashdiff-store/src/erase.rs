@@ -262,8 +262,7 @@ impl Eraser<'_> {
     /// Leaves nothing of any version but the latest.
     fn purge<T: Compactable>(&self, location: &Location, summary: &mut EraseSummary) -> Result<()> {
         let table = retrying(self.resources, || T::reopen(location, self.resources))?;
-        let Some(log) = table.table().log() else { return Ok(()) };
-        let files = [table.table().unreferenced(std::time::Duration::ZERO)?, log.scrub()?].concat();
+        let files = table.table().remains_of_earlier_versions()?;
         remove(&files, self.resources)?;
         summary.removed_files += files.len() as u64;
         Ok(())

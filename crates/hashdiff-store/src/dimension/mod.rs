@@ -29,7 +29,7 @@ use std::sync::Arc;
 use hashdiff_core::definition::Conventions;
 use hashdiff_core::side::{Selected, SideRef};
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
+use hashdiff_core::{Resources, Result, Time};
 use serde::{Deserialize, Serialize};
 
 pub use definition::AddedColumns;
@@ -38,7 +38,7 @@ pub use options::{Deletes, IntegrateOptions, NameOptions, Scd};
 pub use registry::Registration;
 
 use crate::log::Log;
-use crate::table::{State, Table, Tagger};
+use crate::table::{State, Table, Tagger, missing};
 use definition::{Columns, DimensionDefinition, Tracking, flags_in};
 use feed::{Position, Upstream};
 
@@ -71,8 +71,7 @@ pub struct Dimension {
 impl Dimension {
     /// Opens the dimension at `location`.
     pub fn open(location: &Location, resources: &Resources) -> Result<Self> {
-        let missing = || Error::new(ErrorKind::NotFound, format!("there is no dimension at {location}"));
-        Self::open_if_exists(location, resources)?.ok_or_else(missing)
+        Self::open_if_exists(location, resources)?.ok_or_else(|| missing(DimensionState::KIND, location))
     }
 
     /// Opens the dimension at `location`, unless there is no table there.
@@ -88,18 +87,7 @@ impl Dimension {
             definition.source.columns[number].data_type = field.data_type().clone();
         }
         let columns = definition.columns()?;
-        if !columns
-            .schema
-            .fields()
-            .iter()
-            .map(|field| field.name())
-            .eq(stored.fields().iter().map(|field| field.name()))
-        {
-            return Err(Error::new(
-                ErrorKind::Corrupt,
-                format!("another program has changed the columns of {location}"),
-            ));
-        }
+        table.check_column_names(&columns.schema)?;
         Ok(Self::of(table, columns))
     }
 
@@ -169,10 +157,8 @@ impl Dimension {
 
     /// The versions that are open and not deleted, with the columns of [`Self::rows`].
     pub fn current(&self) -> Result<SideRef> {
-        let (data, settled) = (&self.table.data, &self.table.state.settled_files);
-        let working: Vec<usize> =
-            (0..data.files().len()).filter(|&file| !settled.contains(&data.files()[file].path)).collect();
-        let rows = data.side_of(&working)?;
+        let [_, working] = self.by_class(self.table.data.every_file());
+        let rows = self.table.data.side_of(&working)?;
         let is_current =
             rows.select(&[self.columns.added.is_current], self.resources(), |cells| flags_in(&cells.columns[0]))?;
         Ok(Arc::new(Selected::new(rows, is_current)))

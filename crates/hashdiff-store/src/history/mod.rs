@@ -18,7 +18,7 @@ use hashdiff_core::definition::Definition;
 use hashdiff_core::diff::KnownPart;
 use hashdiff_core::side::SideRef;
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Error, ErrorKind, Resources, Result, Time, system};
+use hashdiff_core::{Resources, Result, Time, system};
 use serde::{Deserialize, Serialize};
 
 pub use record::{Fate, LoadId, LoadRecord, Mode};
@@ -26,7 +26,7 @@ pub(crate) use rewrite::Appender;
 pub use views::LiveRows;
 
 use crate::log::Log;
-use crate::table::{FileRecord, State, Table, Tagger};
+use crate::table::{FileRecord, State, Table, Tagger, missing};
 
 /// What a history's manifest holds.
 #[derive(Serialize, Deserialize)]
@@ -81,8 +81,7 @@ pub struct History {
 impl History {
     /// Opens the history at `location`.
     pub fn open(location: &Location, resources: &Resources) -> Result<Self> {
-        let missing = || Error::new(ErrorKind::NotFound, format!("there is no history at {location}"));
-        Self::open_if_exists(location, resources)?.ok_or_else(missing)
+        Self::open_if_exists(location, resources)?.ok_or_else(|| missing(HistoryState::KIND, location))
     }
 
     /// Opens the history at `location`, unless there is no table there.
@@ -93,24 +92,10 @@ impl History {
     /// The history whose log has been read.
     pub fn from_log(location: &Location, log: Log, resources: &Resources) -> Result<Self> {
         let mut table: Table<HistoryState> = Table::open(location, log, resources)?;
-        let stored = table.data.schema().logical().clone();
-        let definition = &mut table.state.definition;
-        definition
-            .columns
-            .iter_mut()
-            .zip(stored.fields())
-            .for_each(|(column, field)| column.data_type = field.data_type().clone());
-        if !schema_for(definition)
-            .fields()
-            .iter()
-            .map(|field| field.name())
-            .eq(stored.fields().iter().map(|field| field.name()))
-        {
-            return Err(Error::new(
-                ErrorKind::Corrupt,
-                format!("another program has changed the columns of {location}"),
-            ));
+        for (column, field) in table.state.definition.columns.iter_mut().zip(table.data.schema().logical().fields()) {
+            column.data_type = field.data_type().clone();
         }
+        table.check_column_names(&schema_for(&table.state.definition))?;
         Ok(Self::of(table))
     }
 

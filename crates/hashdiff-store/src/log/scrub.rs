@@ -9,14 +9,13 @@ use serde_json::{Value, json};
 
 use super::commit::{ENGINE, checkpoint};
 use super::{LOG_FOLDER, Log, entry_version};
-use crate::table::version_in;
 
 impl Log {
-    /// Strips other tools' entries of statistics and conditions. Returns what else of theirs has to go: data files
-    /// that this version does not have, and checkpoints, for which a new one is written.
+    /// Strips other tools' entries of statistics and conditions. Returns what else has to go, by path: the data files
+    /// that they name and this version does not have, and checkpoints, for which a new one is written.
     ///
     /// No entry is removed, since a writer that had read an old version could then commit in its place.
-    pub(crate) fn scrub(&self) -> Result<Vec<File>> {
+    pub(crate) fn scrub(&self) -> Result<Vec<(String, File)>> {
         let (listing, mut named) = (self.location.list_with_paths()?, HashSet::new());
         let is_entry = |path: &str| entry_version(path).is_some_and(|version| version <= self.version());
         for (_, entry) in listing.iter().filter(|(path, _)| is_entry(path)) {
@@ -38,14 +37,13 @@ impl Log {
             return Ok(Vec::new());
         }
         checkpoint(&self.location, self.version())?;
-        named.retain(|path| version_in(path).is_none() && self.files.iter().all(|file| file.path != *path));
+        named.retain(|path| self.files.iter().all(|file| file.path != *path));
         let is_earlier_summary = |path: &str| {
             let name = path.strip_prefix(LOG_FOLDER).and_then(|rest| rest.strip_prefix('/'));
             let version = name.and_then(|name| name.split('.').next()?.parse::<u64>().ok());
             entry_version(path).is_none() && version.is_some_and(|version| version < self.version())
         };
-        let stale = listing.into_iter().filter(|(path, _)| named.contains(path) || is_earlier_summary(path));
-        Ok(stale.map(|(_, file)| file).collect())
+        Ok(listing.into_iter().filter(|(path, _)| named.contains(path) || is_earlier_summary(path)).collect())
     }
 }
 

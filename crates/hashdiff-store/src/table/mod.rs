@@ -5,70 +5,25 @@
 
 mod file_set;
 mod folder;
+mod manifest;
 mod sweep;
 mod tags;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
 pub use file_set::{FileRecord, FileSet, FileSetWriter};
-pub use folder::{Folder, PRIVATE};
-pub(crate) use folder::{is_temporary, version_in};
+pub(crate) use folder::{Folder, PRIVATE, is_temporary, version_in};
+pub use manifest::{State, kind_of};
 pub(crate) use tags::{Tagger, Tags};
 
 use crate::log::{Commit, Committed, Log, NewFile};
 use crate::stored::StoredSchema;
-
-/// The version of the stored format that this release writes.
-pub const FORMAT_VERSION: u32 = 1;
-
-const FORMAT_PROPERTY: &str = "hashdiff.format";
-const KIND_PROPERTY: &str = "hashdiff.kind";
-const MANIFEST_PROPERTY: &str = "hashdiff.manifest";
-
-/// What a kind of table keeps in its manifest.
-pub trait State: Serialize + DeserializeOwned {
-    /// What the kind is called, such as `history`.
-    const KIND: &'static str;
-
-    /// The paths of the files that it refers to.
-    fn private_files(&self) -> Vec<&str> {
-        Vec::new()
-    }
-}
-
-/// The kind of hashdiff table that a Delta table is, if it is one.
-pub fn kind_of(log: &Log) -> Option<&str> {
-    log.property(KIND_PROPERTY)
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Manifest<S> {
-    id: String,
-    /// The Delta version that this was committed as.
-    version: u64,
-    files: Vec<FileRecord>,
-    state: S,
-}
-
-/// A manifest under a hash of its text, so that damage to it is noticed.
-#[derive(Serialize, Deserialize)]
-struct Sealed<'a> {
-    xxh3: String,
-    #[serde(borrow)]
-    manifest: &'a serde_json::value::RawValue,
-}
-
-fn seal_of(text: &str) -> String {
-    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(text.as_bytes()))
-}
+use manifest::Manifest;
 
 /// One version of a table, and any changes to it that are not yet committed.
 pub struct Table<S> {
@@ -92,7 +47,7 @@ impl<S: State> Table<S> {
 
     /// The table whose log is `log`.
     pub fn open(location: &Location, log: Log, resources: &Resources) -> Result<Self> {
-        let manifest = Self::read_manifest(location, &log)?;
+        let manifest = Manifest::<S>::read(location, &log)?;
         let files = reconcile_files(location, &log, manifest.files, manifest.version)?;
         let folder = Arc::new(Folder::new(location, log.version() + 1, resources));
         let schema = StoredSchema::from_delta(log.schema()).map_err(|error| error.context(location))?;
@@ -101,37 +56,14 @@ impl<S: State> Table<S> {
         Ok(Self { state: manifest.state, data, folder, id: manifest.id, log: Some(log) })
     }
 
-    fn read_manifest(location: &Location, log: &Log) -> Result<Manifest<S>> {
-        let path = Self::manifest_path(location, log)?;
-        let damaged = |cause: &dyn std::fmt::Display| {
-            Error::new(ErrorKind::Corrupt, format!("{} is damaged: {cause}", location.child(path)))
-        };
-        let bytes = location
-            .child(path)
-            .read()
-            .map_err(|error| if error.kind() == ErrorKind::NotFound { damaged(&"it is missing") } else { error })?;
-        let sealed: Sealed<'_> = serde_json::from_slice(&bytes).map_err(|error| damaged(&error))?;
-        if sealed.xxh3 != seal_of(sealed.manifest.get()) {
-            return Err(damaged(&"it does not match its hash"));
+    /// Fails unless the stored columns have the names of those that the state describes.
+    pub(crate) fn check_column_names(&self, described: &Schema) -> Result<()> {
+        let stored = self.data.schema().logical().fields().iter().map(|field| field.name());
+        if stored.eq(described.fields().iter().map(|field| field.name())) {
+            return Ok(());
         }
-        serde_json::from_str(sealed.manifest.get()).map_err(|error| damaged(&error))
-    }
-
-    fn manifest_path<'a>(location: &Location, log: &'a Log) -> Result<&'a str> {
-        let wrong_kind =
-            |what: &str| Error::new(ErrorKind::InvalidOption, format!("{location} is {what}, not a {}", S::KIND));
-        let (Some(kind), Some(path)) = (kind_of(log), log.property(MANIFEST_PROPERTY)) else {
-            return Err(wrong_kind("another program's Delta table")
-                .with_hint("it can be a source; give hashdiff a folder of its own"));
-        };
-        match log.property(FORMAT_PROPERTY).and_then(|format| format.parse().ok()) {
-            Some(1..=FORMAT_VERSION) if kind == S::KIND => Ok(path),
-            Some(1..=FORMAT_VERSION) if kind == "dimension" => Err(wrong_kind("a dimension")
-                .with_hint(format!("name the history that it follows; SELECT * FROM '{location}' gives its versions"))),
-            Some(1..=FORMAT_VERSION) => Err(wrong_kind(&format!("a {kind}"))),
-            _ => Err(Error::new(ErrorKind::Unsupported, format!("{location} was written by a newer hashdiff"))
-                .with_hint("upgrade hashdiff")),
-        }
+        let message = format!("another program has changed the columns of {}", self.folder.location());
+        Err(Error::new(ErrorKind::Corrupt, message))
     }
 
     /// Where the table's files are.
@@ -154,21 +86,13 @@ impl<S: State> Table<S> {
         self.log.as_ref().map_or(0, |log| log.version() + 1)
     }
 
-    /// The path of the manifest that this version was read from.
-    pub fn manifest(&self) -> Option<&str> {
-        self.log.as_ref()?.property(MANIFEST_PROPERTY)
-    }
-
     /// Commits on the version that was read, or fails with [`ErrorKind::Conflict`]. `changes_rows` is false if
     /// rows only moved between files.
     pub fn commit(self, operation: &str, changes_rows: bool) -> Result<()> {
         self.folder.resources().check_cancelled()?;
         let version = self.next_version();
         let manifest = Manifest { id: self.id, version, files: self.data.files().to_vec(), state: self.state };
-        let text = serde_json::value::to_raw_value(&manifest)?;
-        let path = self.folder.new_path(&format!("{PRIVATE}/manifest-"), "json");
-        self.folder
-            .write_in_background(&path, serde_json::to_vec(&Sealed { xxh3: seal_of(text.get()), manifest: &text })?);
+        let properties = manifest.write(&self.folder)?;
         self.folder.wait_for_writes()?;
 
         let before = self.log.as_ref().map_or(&[][..], Log::files);
@@ -181,15 +105,10 @@ impl<S: State> Table<S> {
             data_change: changes_rows,
             bounds: Vec::new(),
         };
-        let properties = [
-            (FORMAT_PROPERTY, FORMAT_VERSION.to_string()),
-            (KIND_PROPERTY, S::KIND.to_owned()),
-            (MANIFEST_PROPERTY, path),
-        ];
         let commit = Commit {
             operation,
             schema: self.data.schema(),
-            properties: properties.map(|(name, value)| (name.to_owned(), value)).into(),
+            properties,
             add: manifest.files.iter().filter(|file| !was_there.contains(file.path.as_str())).map(new_file).collect(),
             remove: before
                 .iter()
@@ -212,6 +131,11 @@ impl<S: State> Table<S> {
             }
         }
     }
+}
+
+/// The error for a place that has no table.
+pub(crate) fn missing(kind: &str, location: &Location) -> Error {
+    Error::new(ErrorKind::NotFound, format!("there is no {kind} at {location}"))
 }
 
 /// The log decides which files hold the rows. Another tool may have merged ours, but may not have edited them.

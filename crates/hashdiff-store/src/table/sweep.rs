@@ -12,7 +12,8 @@ use hashdiff_core::storage::{File, Location};
 use hashdiff_core::{ErrorKind, Result};
 
 use super::folder::{is_temporary, version_in};
-use super::{MANIFEST_PROPERTY, PRIVATE, State, Table};
+use super::manifest::{self, Manifest};
+use super::{PRIVATE, State, Table};
 use crate::log::{Log, entry_version};
 
 impl<S: State> Table<S> {
@@ -42,10 +43,20 @@ impl<S: State> Table<S> {
         Ok(old.into_iter().map(|(_, file)| file).collect())
     }
 
+    /// Scrubs the log, and gives every file that may still hold something of an earlier version.
+    pub(crate) fn remains_of_earlier_versions(&self) -> Result<Vec<File>> {
+        let mut files = self.unreferenced(Duration::ZERO)?;
+        if let Some(log) = &self.log {
+            // Another tool's entries also name our own files, which have been judged already.
+            files.extend(log.scrub()?.into_iter().filter(|(path, _)| version_in(path).is_none()).map(|(_, file)| file));
+        }
+        Ok(files)
+    }
+
     /// Takes out of `files` those that a reader of `version` needs.
     fn spare_version(location: &Location, version: u64, files: &mut Vec<(String, File)>) -> Result<()> {
         let log = Log::open_version(location, version)?;
-        let state = match Self::read_manifest(location, &log) {
+        let state = match Manifest::<S>::read(location, &log) {
             // A shorter retention has removed it, so which private files the versions after it need is unknown.
             Err(error) if error.kind() == ErrorKind::Corrupt => None,
             manifest => Some(manifest?.state),
@@ -57,7 +68,7 @@ impl<S: State> Table<S> {
 
     fn paths_in(log: &Log, state: Option<&S>) -> HashSet<String> {
         let data = log.files().iter().map(|file| file.path.as_str());
-        let private = state.into_iter().flat_map(State::private_files).chain(log.property(MANIFEST_PROPERTY));
+        let private = state.into_iter().flat_map(State::private_files).chain(manifest::path_in(log));
         data.chain(private).map(str::to_owned).collect()
     }
 }

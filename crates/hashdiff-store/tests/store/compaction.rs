@@ -5,7 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use hashdiff_core::Resources;
 use hashdiff_core::storage::Location;
-use hashdiff_store::compact::{CompactOptions, Retention, compact};
+use hashdiff_store::AnyTable;
+use hashdiff_store::compact::{CompactOptions, Retention};
 use hashdiff_store::log::Log;
 
 use crate::mart::Mart;
@@ -15,7 +16,7 @@ use crate::warehouse::Warehouse;
 /// The numbers of files rewritten and removed.
 fn compacts(table: &Location, retain: &str, dry_run: bool) -> (u64, u64) {
     let options = CompactOptions { retain: retain.parse().unwrap(), dry_run };
-    let summary = compact(table, &options, &Resources::default().with_threads(2)).unwrap();
+    let summary = AnyTable::open(table, &Resources::default().with_threads(2)).unwrap().compact(&options).unwrap();
     (summary.rewritten_files, summary.removed_files)
 }
 

@@ -7,7 +7,8 @@ use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
 use hashdiff_core::Resources;
 use hashdiff_core::storage::{Location, block_on};
-use hashdiff_store::compact::{CompactOptions, compact};
+use hashdiff_store::AnyTable;
+use hashdiff_store::compact::CompactOptions;
 use hashdiff_store::dimension::{Dimension, IntegrateOptions, Integration};
 use hashdiff_store::history::{History, LoadId};
 use hashdiff_store::table::retrying;
@@ -223,7 +224,7 @@ impl Site {
 
     fn compact(&self, table: &Location) -> Outcome {
         let options = CompactOptions { retain: "0".parse().unwrap(), dry_run: false };
-        compact(table, &options, &self.warehouse.resources).map(drop)
+        AnyTable::open(table, &self.warehouse.resources)?.compact(&options).map(drop)
     }
 
     fn files(&self) -> Vec<ObjectMeta> {

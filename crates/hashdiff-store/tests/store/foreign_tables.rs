@@ -2,9 +2,8 @@
 
 use hashdiff_core::storage::Location;
 use hashdiff_core::{ErrorKind, Resources};
-use hashdiff_store::foreign;
 use hashdiff_store::history::History;
-use hashdiff_store::log::{Committed, Log};
+use hashdiff_store::log::{Committed, Log, foreign};
 use hashdiff_store::stored::StoredSchema;
 use serde_json::{Value, json};
 

@@ -9,8 +9,7 @@ use hashdiff_core::Resources;
 use hashdiff_core::parquet::{Layout, ParquetWriter};
 use hashdiff_core::side::SideRef;
 use hashdiff_core::storage::{Location, Upload};
-use hashdiff_store::foreign;
-use hashdiff_store::log::{Commit, Committed, Log, NewFile};
+use hashdiff_store::log::{Commit, Committed, Log, NewFile, foreign};
 use hashdiff_store::stored::StoredSchema;
 use tempfile::TempDir;
 

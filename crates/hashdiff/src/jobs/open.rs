@@ -7,11 +7,11 @@ use hashdiff_core::side::{SideRef, project};
 use hashdiff_core::source::{self, ReadOptions, Rejects};
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Resources, Result};
-use hashdiff_store::dimension::{Dimension, DimensionState};
-use hashdiff_store::foreign;
+use hashdiff_store::AnyTable;
+use hashdiff_store::dimension::Dimension;
 use hashdiff_store::history::History;
-use hashdiff_store::log::Log;
-use hashdiff_store::table::{self, State};
+use hashdiff_store::log::{Log, foreign};
+use hashdiff_store::table::kind_of;
 
 /// A source that is ready to be read.
 #[derive(Clone)]
@@ -65,17 +65,17 @@ pub(crate) fn open_found(
         let opened = source::open(name, key, options, resources)?;
         return Ok(OpenSource { rejects: opened.rejects.map(Arc::new), ..opened.side.into() });
     };
-    match table::kind_of(&log) {
-        None => Ok(foreign::open(&location, &log, resources)?.into()),
-        Some(DimensionState::KIND) => {
-            let dimension = Dimension::from_log(&location, log, resources)?;
+    if kind_of(&log).is_none() {
+        return Ok(foreign::open(&location, &log, resources)?.into());
+    }
+    match AnyTable::from_log(&location, log, resources)? {
+        AnyTable::Dimension(dimension) => {
             let side = project(dimension.current()?, &dimension.source_columns());
-            Ok(OpenSource { dimension: Some(Arc::new(dimension)), ..side.into() })
+            Ok(OpenSource { dimension: Some(dimension.into()), ..side.into() })
         }
-        Some(_) => {
-            let history = History::from_log(&location, log, resources)?;
+        AnyTable::History(history) => {
             let side = history.latest()?;
-            Ok(OpenSource { history: Some(Arc::new(history)), ..side.into() })
+            Ok(OpenSource { history: Some(history.into()), ..side.into() })
         }
     }
 }

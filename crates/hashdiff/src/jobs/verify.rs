@@ -3,11 +3,8 @@
 use hashdiff_core::diff::Change;
 use hashdiff_core::source::ReadOptions;
 use hashdiff_core::storage::Location;
-use hashdiff_core::{Error, ErrorKind, Resources, Result};
-use hashdiff_store::dimension::{Dimension, DimensionState};
-use hashdiff_store::history::History;
-use hashdiff_store::log::Log;
-use hashdiff_store::table::{State, kind_of};
+use hashdiff_core::{Resources, Result};
+use hashdiff_store::AnyTable;
 use hashdiff_store::verify::{Check, Verification, describe_row};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -46,14 +43,7 @@ impl From<Verification> for VerifySummary {
 /// Checks a table's files, checksums and invariants. What is wrong with it is a finding, not an error.
 pub fn verify(table: &str, options: &VerifyOptions, resources: &Resources) -> Result<Verification> {
     Verification::of(|found| {
-        let location = Location::parse(table, resources)?;
-        let missing = || Error::new(ErrorKind::NotFound, format!("there is no history or dimension at {location}"));
-        *found = match Log::open(&location)?.ok_or_else(missing)? {
-            log if kind_of(&log) == Some(DimensionState::KIND) => {
-                Dimension::from_log(&location, log, resources)?.verify()
-            }
-            log => History::from_log(&location, log, resources)?.verify(),
-        }?;
+        *found = AnyTable::open(&Location::parse(table, resources)?, resources)?.verify()?;
         let can_be_read = found.findings.iter().all(|finding| finding.check != Check::Files);
         match &options.against {
             Some(source) if can_be_read => compare_with_source(table, source, &options.read, found, resources),
