@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::datatypes::DataType;
-use chrono::{DateTime, Datelike, SecondsFormat, Utc};
+use chrono::Utc;
 use deltalake_core::DeltaTable;
 use deltalake_core::kernel::transaction::PROTOCOL;
 use deltalake_core::kernel::{Action, Add, Remove, new_metadata};
@@ -53,19 +53,6 @@ pub struct NewFile {
     pub rows: u64,
     /// False if it only holds rows that the same commit removes.
     pub data_change: bool,
-    /// The ranges by which other readers skip it. Never a user's column: the log outlives an erasure.
-    pub bounds: Vec<Bounds>,
-}
-
-/// The range of an integer column, or of a timestamp column in microseconds, that has no NULL in a file.
-#[derive(Clone, Debug)]
-pub struct Bounds {
-    /// The column's name.
-    pub column: String,
-    /// No value is smaller.
-    pub min: i64,
-    /// No value is larger.
-    pub max: i64,
 }
 
 /// What is known to have become of a commit.
@@ -202,7 +189,7 @@ impl Commit<'_> {
                 size: file.size as i64,
                 modification_time: now,
                 data_change: file.data_change,
-                stats: Some(self.statistics(file).to_string()),
+                stats: Some(statistics(file).to_string()),
                 ..Default::default()
             }))?);
         }
@@ -254,41 +241,20 @@ impl Commit<'_> {
         properties.extend(base.iter().flat_map(|base| base.snapshot.metadata().configuration().clone()));
         // Edits by other tools are noticed from their commits, so those must stay.
         properties.insert("delta.enableExpiredLogCleanup".into(), "false".into());
-        // Other writers then gather statistics on the bounded columns, and on no others.
+        // Other writers then gather statistics only on columns that someone has listed, and that still exist.
         properties.insert("delta.dataSkippingNumIndexedCols".into(), "0".into());
         let listed = properties.remove(STATISTICS_COLUMNS).unwrap_or_default();
-        let bounded = self.add.iter().flat_map(|file| &file.bounds).map(|bounds| bounds.column.as_str());
-        let columns: BTreeSet<_> =
-            listed.split(',').chain(bounded).filter(|name| self.type_of(name).is_some()).collect();
+        let exists = |name: &&str| self.schema.file_schema().field_with_name(name).is_ok();
+        let columns: BTreeSet<_> = listed.split(',').filter(exists).collect();
         if !columns.is_empty() {
             properties.insert(STATISTICS_COLUMNS.into(), Vec::from_iter(columns).join(","));
         }
         properties.extend(self.properties.iter().cloned());
         properties
     }
+}
 
-    fn type_of(&self, column: &str) -> Option<&DataType> {
-        self.schema.file_schema().field_with_name(column).ok().map(|field| field.data_type())
-    }
-
-    fn statistics(&self, file: &NewFile) -> Value {
-        let mut statistics = json!({ "numRecords": file.rows, "minValues": {}, "maxValues": {}, "nullCount": {} });
-        // Delta's bounds on a timestamp are in milliseconds, so they are rounded outwards.
-        let time = |microseconds: i64| {
-            let time = DateTime::from_timestamp_millis(microseconds.div_euclid(1_000))?;
-            (1..=9999).contains(&time.year()).then(|| time.to_rfc3339_opts(SecondsFormat::Millis, true).into())
-        };
-        for Bounds { column, min, max } in &file.bounds {
-            let range: Option<(Value, Value)> = match self.type_of(column) {
-                Some(DataType::Timestamp(_, Some(_))) => time(*min).zip(time(max.saturating_add(999))),
-                Some(integer) if integer.is_integer() => Some(((*min).into(), (*max).into())),
-                _ => None,
-            };
-            if let Some(range) = range {
-                (statistics["minValues"][column], statistics["maxValues"][column]) = range;
-                statistics["nullCount"][column] = 0.into();
-            }
-        }
-        statistics
-    }
+/// Only the number of rows. The log outlives an erasure, so it holds no values.
+fn statistics(file: &NewFile) -> Value {
+    json!({ "numRecords": file.rows, "minValues": {}, "maxValues": {}, "nullCount": {} })
 }

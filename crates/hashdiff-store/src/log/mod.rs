@@ -17,7 +17,7 @@ use hashdiff_core::{Error, ErrorKind, Result};
 use object_store::prefix::PrefixStore;
 use serde_json::Value;
 
-pub use commit::{Bounds, Commit, Committed, NewFile};
+pub use commit::{Commit, Committed, NewFile};
 
 pub(crate) const LOG_FOLDER: &str = "_delta_log";
 

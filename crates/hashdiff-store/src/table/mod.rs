@@ -103,7 +103,6 @@ impl<S: State> Table<S> {
             size: file.size,
             rows: file.rows,
             data_change: changes_rows,
-            bounds: Vec::new(),
         };
         let commit = Commit {
             operation,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures::stream::BoxStream;
 use hashdiff_core::storage::Location;
 use hashdiff_core::{ErrorKind, Resources};
-use hashdiff_store::log::{Bounds, Commit, Committed, Log, NewFile};
+use hashdiff_store::log::{Commit, Committed, Log, NewFile};
 use hashdiff_store::stored::StoredSchema;
 use object_store::memory::InMemory;
 use object_store::path::Path;
@@ -94,19 +94,11 @@ fn moving_rows_between_files_is_no_edit() {
 }
 
 #[test]
-fn the_log_has_statistics_only_for_bounded_columns() {
+fn the_log_has_no_statistics_of_values() {
     let (_folder, table) = folder();
-    let rows =
-        batch("name text; _as_of timestamptz; _load_id bigint", r#"{"name": "x", "_as_of": 1500, "_load_id": 4}"#);
-    let bounds = [("_as_of", 1500), ("_load_id", 4)].map(|(name, at)| Bounds { column: name.into(), min: at, max: at });
-    let add = vec![NewFile { bounds: bounds.into(), ..write_file(&table, "a.parquet", &rows) }];
-    let schema = StoredSchema::new(rows.schema()).unwrap();
-    commit(&table, Commit { add, ..empty_commit(&schema) });
+    let log = append(&table, "a.parquet", &batch("name text; v int", r#"{"name": "x", "v": 4}"#));
     let statistics: Value = serde_json::from_str(action(&table, 0, "add").unwrap()["stats"].as_str().unwrap()).unwrap();
-    assert_eq!(statistics["minValues"], json!({"_as_of": "1970-01-01T00:00:00.001Z", "_load_id": 4}));
-    assert_eq!(statistics["maxValues"], json!({"_as_of": "1970-01-01T00:00:00.002Z", "_load_id": 4}));
-    let log = commit(&table, empty_commit(&schema));
-    assert_eq!(log.property("delta.dataSkippingStatsColumns"), Some("_as_of,_load_id"));
+    assert_eq!(statistics, json!({"numRecords": 1, "minValues": {}, "maxValues": {}, "nullCount": {}}));
     assert_eq!(log.property("delta.dataSkippingNumIndexedCols"), Some("0"));
 }
 

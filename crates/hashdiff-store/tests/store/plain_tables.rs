@@ -25,7 +25,7 @@ pub fn write_file(table: &Location, path: &str, batch: &RecordBatch) -> NewFile 
     let writer = ParquetWriter::new(Upload::new(table.child(path)), batch.schema(), Layout::Table).unwrap();
     writer.write(batch).unwrap();
     let file = writer.finish().unwrap().remove(0);
-    NewFile { path: path.to_owned(), size: file.size, rows: file.rows, data_change: true, bounds: Vec::new() }
+    NewFile { path: path.to_owned(), size: file.size, rows: file.rows, data_change: true }
 }
 
 pub fn empty_commit(schema: &StoredSchema) -> Commit<'_> {
