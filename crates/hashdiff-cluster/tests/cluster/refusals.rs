@@ -92,7 +92,7 @@ fn checks_are_global_and_the_rest_is_refused_by_name() {
         (&format!("{load} 2026-01-06 --sequence-by seen"), "--sequence-by"),
         (&format!("{load} 2026-01-06 --rename name=title"), "rewriting"),
         (&format!("{load} 2026-01-05 --replace"), "--replace"),
-        (&format!("{load} 2026-01-04"), "earlier than the history's latest"),
+        (&format!("{load} 2026-01-04"), "not later than the history's latest"),
         ("integrate history --into dimension", "integrate"),
         ("verify history", "verify"),
     ] {

@@ -2,21 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, TimestampMicrosecondArray};
-use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use hashdiff_checksum::{Algorithm, fold_name};
+use hashdiff_checksum::fold_name;
 use hashdiff_core::definition::{Column, Conventions, Definition, Names, Role, no_such_column, same_name};
 use hashdiff_core::diff::Comparison;
-use hashdiff_core::side::{SideRef, bind, conform};
+use hashdiff_core::side::{SideRef, bind};
 use hashdiff_core::{Error, ErrorKind, Result, Time, system};
 use serde::{Deserialize, Serialize};
 
 use super::{Deletes, IntegrateOptions, NameOptions, Scd};
+use crate::history::wide_enough;
 use crate::load::Preset;
-
-/// The end of an open version, however the table spells it.
-pub(super) const OPEN: Time = Time::MAX;
 
 const USUAL_NAMES: [&str; 6] =
     [system::SK, system::VALID_FROM, system::VALID_TO, system::IS_CURRENT, system::IS_DELETED, system::CHECKSUM];
@@ -268,11 +264,7 @@ impl DimensionDefinition {
             schema: columns.schema.clone(),
             key: columns.with(&[Tracking::Key]),
             values: tracked.chain([columns.added.is_deleted]).collect(),
-            // A narrow checksum would merge versions that an exact load told apart.
-            algorithm: match self.source.algorithm {
-                Algorithm::Crc32 | Algorithm::Crc64 => Algorithm::Xxh3,
-                wide => wide,
-            },
+            algorithm: wide_enough(self.source.algorithm),
             normalisation: self.source.normalisation.clone(),
         }
     }
@@ -350,29 +342,4 @@ impl Columns {
             .chain((before.added.sk..=before.added.checksum).map(Some));
         bind(rows, self.schema.clone(), &from.collect::<Vec<_>>())
     }
-}
-
-/// The ends in a `_valid_to` column, with [`OPEN`] for those of open versions.
-pub(super) fn ends_in(cells: &ArrayRef, open_end: Option<Time>) -> Result<Vec<i64>> {
-    let (mut ends, open_end) = (system::integers_in(cells)?.to_vec(), open_end.unwrap_or(OPEN));
-    match cells.logical_nulls() {
-        Some(nulls) if nulls.null_count() == ends.len() => ends.fill(OPEN.0),
-        nulls => {
-            ends.iter_mut().filter(|end| **end == open_end.0).for_each(|end| *end = OPEN.0);
-            nulls.iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| ends[row] = OPEN.0));
-        }
-    }
-    Ok(ends)
-}
-
-/// The reverse of [`ends_in`].
-pub(super) fn end_column(ends: &[i64], open_end: Option<Time>) -> ArrayRef {
-    let is_closed = || NullBuffer::new(BooleanBuffer::collect_bool(ends.len(), |row| ends[row] != OPEN.0));
-    let spelled = ends.iter().map(|&end| if end == OPEN.0 { open_end.map_or(0, |open| open.0) } else { end });
-    Time::column(TimestampMicrosecondArray::new(spelled.collect(), open_end.is_none().then(is_closed)))
-}
-
-/// The bits of a column of flags.
-pub(super) fn flags_in(cells: &ArrayRef) -> Result<BooleanBuffer> {
-    Ok(conform(cells, &DataType::Boolean)?.as_boolean().values().clone())
 }

@@ -9,7 +9,7 @@ use hashdiff_core::definition::Column;
 use hashdiff_core::diff::Change;
 
 use super::Deletes;
-use super::definition::OPEN;
+use super::validity::OPEN;
 
 /// A stored version, or a change.
 #[derive(Clone, Copy, Debug)]

@@ -20,6 +20,7 @@ mod options;
 mod plan;
 mod registry;
 mod render;
+mod validity;
 mod verify;
 mod write;
 
@@ -39,8 +40,9 @@ pub use registry::Registration;
 
 use crate::log::Log;
 use crate::table::{State, Table, Tagger, missing};
-use definition::{Columns, DimensionDefinition, Tracking, flags_in};
+use definition::{Columns, DimensionDefinition, Tracking};
 use feed::{Position, Upstream};
+use validity::flags_in;
 
 /// What a dimension's manifest holds.
 #[derive(Serialize, Deserialize)]

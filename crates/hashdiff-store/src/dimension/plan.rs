@@ -11,10 +11,11 @@ use hashdiff_core::spill::Buckets;
 use hashdiff_core::{Resources, Result, Time, system};
 use parking_lot::Mutex;
 
-use super::definition::{Columns, DimensionDefinition, ends_in, flags_in};
+use super::definition::{Columns, DimensionDefinition};
 use super::feed::Feed;
 use super::fold::{Action, Edit, Entry, FIRST_PREVIOUS, Fold, Key, Rules, is_settled};
 use super::hashes::{self, Probe};
+use super::validity::{ends_in, flags_in};
 
 /// What is folded.
 pub(super) struct Inputs<'a> {

@@ -8,10 +8,11 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use hashdiff_core::side::Rows;
 use hashdiff_core::{Result, Time, system};
 
-use super::definition::{Columns, OPEN, end_column, ends_in, flags_in};
+use super::definition::Columns;
 use super::donors::{Donors, Gift};
 use super::fold::{Edit, VERSIONED, is_settled};
 use super::plan::Plan;
+use super::validity::{OPEN, end_column, ends_in, flags_in};
 
 /// The columns of a dimension's change set.
 pub(super) fn change_set_schema(columns: &Columns) -> SchemaRef {

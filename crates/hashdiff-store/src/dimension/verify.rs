@@ -7,10 +7,10 @@ use hashdiff_core::storage::Location;
 use hashdiff_core::{ErrorKind, Result, Time, plural, system};
 
 use super::Dimension;
-use super::definition::{OPEN, ends_in, flags_in};
 use super::feed::{Feed, Position};
 use super::fold::Action;
 use super::plan::Inputs;
+use super::validity::{OPEN, ends_in, flags_in};
 use crate::history::History;
 use crate::verify::{Check, Verification, describe_row, wrong_checksums};
 

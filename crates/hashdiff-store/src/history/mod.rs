@@ -14,6 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use hashdiff_checksum::Algorithm;
 use hashdiff_core::definition::Definition;
 use hashdiff_core::diff::KnownPart;
 use hashdiff_core::side::SideRef;
@@ -187,6 +188,14 @@ impl History {
     pub(crate) fn commit(mut self, operation: &str, changes_rows: bool) -> Result<()> {
         self.table.state.index = Some(index::write(&self)?);
         self.table.commit(operation, changes_rows)
+    }
+}
+
+/// The algorithm for comparing stored versions. A narrow one would merge those that an exact load told apart.
+pub(crate) fn wide_enough(algorithm: Algorithm) -> Algorithm {
+    match algorithm {
+        Algorithm::Crc32 | Algorithm::Crc64 => Algorithm::Xxh3,
+        wide => wide,
     }
 }
 

@@ -34,11 +34,7 @@ impl<'a> ChangeSet<'a> {
         let options = LoadOptions { mode: Mode::Changes, as_of, change_column, ..Default::default() };
         let steering = Steering::of(source, &options, resources)?;
         let times = match (steering.time, as_of) {
-            (Some(column), _) => {
-                let times = steering::times(source, column, resources)?;
-                steering::require_values(source, column, &times)?;
-                times.values().to_vec()
-            }
+            (Some(column), _) => steering::time_of_each_row(source, column, resources)?,
             (None, Some(as_of)) => vec![as_of.0; source.rows() as usize],
             (None, None) => {
                 let message = format!("{} does not say when its changes took effect", source.name());

@@ -97,9 +97,7 @@ fn read(history: &History, fitted: &Fitted<'_>) -> Result<(Events, u64)> {
     let comparison = history.definition().comparison();
     let mut all = Events::all_at(source.clone(), record.as_of.unwrap_or(Time::MAX));
     if let Some(column) = steering.time {
-        let times = steering::times(load.source, column, resources)?;
-        steering::require_values(load.source, column, &times)?;
-        all.times = Times::Each(times.values().to_vec());
+        all.times = Times::Each(steering::time_of_each_row(load.source, column, resources)?);
     }
     if record.mode == Mode::Scd2 {
         return Ok((from_versions(all, fitted, &comparison, resources)?, source.rows()));

@@ -10,14 +10,15 @@ mod fold;
 mod guards;
 mod landing;
 mod options;
+mod scope;
 mod snapshot;
 mod splice;
 mod steering;
+mod undo;
 
-use arrow::buffer::BooleanBuffer;
-use hashdiff_core::definition::{Arrival, Authority, Evolution, Role};
+use hashdiff_core::definition::{Arrival, Authority, Evolution, suggest_key};
 use hashdiff_core::diff::Counts;
-use hashdiff_core::side::{SideRef, bind};
+use hashdiff_core::side::SideRef;
 use hashdiff_core::storage::Location;
 use hashdiff_core::{Error, ErrorKind, Resources, Result, Time};
 use serde::Serialize;
@@ -25,18 +26,12 @@ use serde::Serialize;
 pub use consignment::Consignment;
 pub use landing::Landing;
 pub use options::{Bound, Guards, LoadOptions, Preset, Scd2Columns};
+pub use scope::Predicates;
+pub(crate) use scope::in_scope;
+pub use undo::UndoSummary;
 
 use crate::history::{Fate, History, LoadId, LoadRecord, Mode};
-use splice::Splice;
 use steering::Steering;
-
-/// Evaluates the SQL of `--where`, which this crate cannot do alone.
-pub trait Predicates: Sync {
-    /// One spelling for all the ways to write a condition, since it helps to identify a load.
-    fn canonical(&self, sql: &str) -> Result<String>;
-    /// A bit for each row of `side`: whether the condition is true of it.
-    fn select(&self, sql: &str, side: &SideRef) -> Result<BooleanBuffer>;
-}
 
 /// What a load turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -254,7 +249,7 @@ impl Load<'_> {
                     ErrorKind::InvalidOption,
                     format!("there is no history at {location} yet, and a first load needs --key"),
                 )
-                .with_hint(hashdiff_core::definition::suggest_key(&evolution, resources)?));
+                .with_hint(suggest_key(&evolution, resources)?));
             }
             return Ok((History::create(location, evolution.definition.clone(), resources)?, evolution));
         };
@@ -283,75 +278,5 @@ impl Fitted<'_> {
         );
         Error::new(ErrorKind::Contradiction, message)
             .with_hint("to correct that load, add --replace; otherwise check --as-of")
-    }
-}
-
-/// Which of `rows`, whose leading columns are the history's, a `--where` is true of. A column also goes by its
-/// former names, which older loads used.
-pub(crate) fn in_scope(
-    history: &History,
-    rows: &SideRef,
-    sql: &str,
-    predicates: &dyn Predicates,
-    allow_ignored: bool,
-) -> Result<BooleanBuffer> {
-    let definition = history.definition();
-    let (mut fields, mut from) = (Vec::new(), Vec::new());
-    for (number, column) in
-        definition.columns.iter().enumerate().filter(|(_, column)| allow_ignored || column.role != Role::Ignored)
-    {
-        let aliases = column.aliases.iter().filter(|alias| definition.resolve(alias) == Some(number));
-        for name in std::iter::once(&column.name).chain(aliases) {
-            fields.push(arrow::datatypes::Field::new(name, column.data_type.clone(), true));
-            from.push(Some(number));
-        }
-    }
-    let selected = predicates.select(sql, &bind(rows.clone(), arrow::datatypes::Schema::new(fields).into(), &from)?);
-    selected.map_err(|error| {
-        if allow_ignored || error.kind() != ErrorKind::Schema || in_scope(history, rows, sql, predicates, true).is_err()
-        {
-            return error;
-        }
-        let message = "a snapshot's --where cannot use an ignored column, whose stored values may be out of date";
-        Error::new(ErrorKind::InvalidOption, message).with_hint("use the key and the compared columns")
-    })
-}
-
-/// What `undo` did.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct UndoSummary {
-    /// The load that was taken back.
-    pub load_id: LoadId,
-    /// Whether it had been undone or replaced before, so that there was nothing to do.
-    pub repeated: bool,
-    /// The stored rows that were taken out.
-    pub removed: u64,
-    /// The rows that later loads now need instead.
-    pub added: u64,
-}
-
-impl History {
-    /// Removes a load as though it had never run. Changes that it made to the definition stay.
-    pub fn undo(mut self, load_id: LoadId, predicates: &dyn Predicates) -> Result<UndoSummary> {
-        let Some(load) = self.loads().iter().find(|load| load.id == load_id) else {
-            let message = format!("{} has no load {load_id}", self.location());
-            return Err(Error::new(ErrorKind::NotFound, message).with_hint("hashdiff log lists its loads"));
-        };
-        if load.fate != Fate::Standing {
-            return Ok(UndoSummary { load_id, repeated: true, removed: 0, added: 0 });
-        }
-        let plan = Splice { arrival: None, retired: Some(load_id), exact: false, predicates }.plan(&self)?;
-        let summary =
-            UndoSummary { load_id, repeated: false, removed: plan.findings.removed, added: plan.findings.added };
-        plan.apply(&mut self)?;
-        self.retire(load_id, Fate::Undone);
-        self.commit("undo", true)?;
-        Ok(summary)
-    }
-
-    fn retire(&mut self, load_id: LoadId, fate: Fate) {
-        self.table.state.loads.iter_mut().filter(|load| load.id == load_id).for_each(|load| load.fate = fate);
-        self.table.state.restatements += 1;
     }
 }

@@ -53,18 +53,21 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
     let source = keep.map_or(fitted.source.clone(), |keep| Arc::new(Selected::new(fitted.source.clone(), keep)));
     load.options.guards.check_not_empty(&record.source, source.rows(), record.scope.as_deref())?;
 
-    if history.latest_time().is_some_and(|latest| time < latest) {
-        resources.check_local("a load that is earlier than the history's latest")?;
+    let follows_stored = comparison.values == history.definition().comparison().values;
+    let appends = follows_stored && history.latest_time().is_none_or(|latest| latest < time);
+    // A diff alone tells whether it repeats the latest load or contradicts it.
+    let meets_latest = fitted.same.is_some() && history.latest_time() == Some(time);
+    if !appends && !meets_latest {
+        resources.check_local("a load that is not later than the history's latest")?;
     }
     let state = history.live_at(time)?;
     let scope = scope_of(&state.side())?;
     let live = scope.as_ref().map_or(state.side().rows(), |scope| scope.count_set_bits() as u64);
     let rejected = load.rejected_keys.map(|keys| history.definition().rows_with_keys(&state.side(), keys, resources));
     let deletable = in_both(scope, rejected.transpose()?.map(|rejected| !&rejected));
-    let follows_stored = comparison.values == history.definition().comparison().values;
     let old = Input { side: state.side(), checksums: follows_stored.then_some(history.system_columns().checksum) };
     let mut diff = Diff { exact: load.options.compare.exact, deletable, ..Diff::new(old, source, comparison) };
-    if follows_stored && history.latest_time().is_none_or(|latest| latest < time) {
+    if appends {
         diff.known_parts = Some(history.liveness()?.known_parts.clone());
         let counts = append(history, fitted, &diff, &state, live)?;
         return Ok(Effect::Changed { counts, latest: Some(time), is_late: false });
@@ -72,7 +75,7 @@ pub(super) fn apply(history: &mut History, fitted: &Fitted<'_>) -> Result<Effect
     splice_in(history, fitted, &diff, live)
 }
 
-/// Loads a landed change set as the snapshot that it stands for, copying its checksums if they still hold.
+/// Loads a landed change set as the snapshot that it stands for.
 pub(super) fn apply_landed(history: &mut History, fitted: &Fitted<'_>, landing: &Landing) -> Result<Effect> {
     let (file, resources) = (fitted.load.source, &history.resources().clone());
     fitted.load.options.guards.check_not_empty(&landing.source, landing.source_rows, None)?;
@@ -152,7 +155,6 @@ fn splice_in(history: &mut History, fitted: &Fitted<'_>, diff: &Diff, live: u64)
         }
         _ => {}
     }
-    history.resources().check_local("a load that is not later than the history's latest")?;
     let only = |side: &SideRef, ids: &[u64]| -> SideRef {
         Arc::new(Selected::new(side.clone(), bitmap(side.rows() as usize, ids.iter().map(|&id| id as usize))))
     };

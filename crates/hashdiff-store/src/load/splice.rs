@@ -18,7 +18,7 @@ use super::events::Events;
 use super::fold::{Clash, DatedColumn, Event, Kind, NewRow, Rules, Snapshot, Verdict, fold};
 use super::{Predicates, in_scope};
 use crate::bits::{SharedBits, among};
-use crate::history::{Appender, History, LoadId, LoadRecord, Mode};
+use crate::history::{Appender, History, LoadId, LoadRecord, Mode, wide_enough};
 use crate::table::FileSet;
 
 /// The load that arrives.
@@ -179,12 +179,7 @@ impl Splice<'_> {
         let definition = history.definition();
         let stored = definition.comparison();
         let values = definition.always_compared();
-        // A narrow checksum would merge versions that an exact load told apart.
-        let algorithm = match definition.algorithm {
-            _ if self.exact => Algorithm::Sha256,
-            Algorithm::Crc32 | Algorithm::Crc64 => Algorithm::Xxh3,
-            wide => wide,
-        };
+        let algorithm = if self.exact { Algorithm::Sha256 } else { wide_enough(definition.algorithm) };
         let is_stored = values == stored.values && algorithm == stored.algorithm;
         (Comparison { values, algorithm, ..stored }, is_stored)
     }

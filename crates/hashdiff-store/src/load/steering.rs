@@ -200,6 +200,13 @@ pub(super) fn times(source: &SideRef, column: usize, resources: &Resources) -> R
     Ok(times.as_primitive::<TimestampMicrosecondType>().clone())
 }
 
+/// Like [`times`], for a column that must give every row a time.
+pub(super) fn time_of_each_row(source: &SideRef, column: usize, resources: &Resources) -> Result<Vec<i64>> {
+    let times = times(source, column, resources)?;
+    require_values(source, column, &times)?;
+    Ok(times.values().to_vec())
+}
+
 /// What `read` makes of each cell of a column, as text.
 fn read_texts<T>(
     source: &SideRef,
