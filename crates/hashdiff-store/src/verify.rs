@@ -49,7 +49,7 @@ pub struct Finding {
 
 impl Finding {
     /// Something that is wrong with the table as a whole, or with one of its files.
-    pub fn new(check: Check, message: impl Into<String>) -> Self {
+    fn new(check: Check, message: impl Into<String>) -> Self {
         Self { check, message: message.into(), count: 1, examples: Vec::new() }
     }
 }
@@ -106,7 +106,7 @@ impl Verification {
     }
 
     /// Holds each file to the size and hash that its manifest gives.
-    pub fn check_files(&mut self, folder: &Folder, files: &[FileRecord]) -> Result<()> {
+    pub(crate) fn check_files(&mut self, folder: &Folder, files: &[FileRecord]) -> Result<()> {
         let faults = folder.resources().run(files.len(), |file| fault_of(folder, &files[file]))?;
         self.files += files.len() as u64;
         let finding = |(file, fault): (&FileRecord, Option<String>)| {
@@ -141,7 +141,7 @@ fn fault_of(folder: &Folder, record: &FileRecord) -> Result<Option<String>> {
 }
 
 /// A bit for each of `rows`: whether its column `stored` is not the checksum of its values.
-pub fn wrong_checksums(
+pub(crate) fn wrong_checksums(
     rows: &SideRef,
     comparison: &Comparison,
     stored: usize,

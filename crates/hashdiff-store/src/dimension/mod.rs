@@ -122,7 +122,7 @@ impl Dimension {
     }
 
     /// The id of the history that it follows, and the URL at which it last saw that. `None` if it is fed change sets.
-    pub fn history(&self) -> Option<(&str, &str)> {
+    pub(crate) fn history(&self) -> Option<(&str, &str)> {
         self.position().map(|seen| (seen.id.as_str(), seen.url.as_str()))
     }
 

@@ -139,7 +139,7 @@ impl History {
     }
 
     /// The loads whose changes it holds.
-    pub fn standing_loads(&self) -> impl Iterator<Item = &LoadRecord> {
+    pub(crate) fn standing_loads(&self) -> impl Iterator<Item = &LoadRecord> {
         self.loads().iter().filter(|load| load.fate == Fate::Standing)
     }
 
@@ -150,7 +150,7 @@ impl History {
 
     /// A number that grows whenever rows are taken back, stored differently or added before their key's latest.
     /// While it stays the same, the history has only had rows added at the end of each key's timeline.
-    pub fn restatements(&self) -> u64 {
+    pub(crate) fn restatements(&self) -> u64 {
         self.table.state.restatements
     }
 

@@ -66,12 +66,12 @@ impl StoredSchema {
     }
 
     /// The columns that users see.
-    pub fn logical(&self) -> &SchemaRef {
+    pub(crate) fn logical(&self) -> &SchemaRef {
         &self.logical
     }
 
     /// The columns of a data file. A logical column that is declared as a view is one here too.
-    pub fn file_schema(&self) -> &SchemaRef {
+    pub(crate) fn file_schema(&self) -> &SchemaRef {
         &self.file
     }
 
@@ -92,7 +92,7 @@ impl StoredSchema {
     }
 
     /// Like [`Self::encode`], but a column that is stored as it is keeps its layout.
-    pub fn encode_rows(&self, rows: &Rows) -> Result<Rows> {
+    pub(crate) fn encode_rows(&self, rows: &Rows) -> Result<Rows> {
         let mut columns = Vec::with_capacity(self.file.fields().len());
         for (column, (cells, field)) in rows.columns.iter().zip(self.logical.fields()).enumerate() {
             match &self.file.fields()[self.file_columns(column)] {

@@ -13,7 +13,7 @@ use super::FileRecord;
 use crate::log::LOG_FOLDER;
 
 /// The folder of files that only hashdiff reads. Delta's VACUUM skips names that start with `_`.
-pub const PRIVATE: &str = "_hashdiff";
+pub(crate) const PRIVATE: &str = "_hashdiff";
 const VERSION_DIGITS: usize = 8;
 
 /// The version that a file was written for, if its path is one that [`Folder::new_path`] gives.
@@ -87,17 +87,17 @@ impl Folder {
     }
 
     /// Where the table is.
-    pub fn location(&self) -> &Location {
+    pub(crate) fn location(&self) -> &Location {
         &self.location
     }
 
     /// What work on the table may use.
-    pub fn resources(&self) -> &Resources {
+    pub(crate) fn resources(&self) -> &Resources {
         &self.resources
     }
 
     /// A path that no file has had.
-    pub fn new_path(&self, prefix: &str, extension: &str) -> String {
+    pub(crate) fn new_path(&self, prefix: &str, extension: &str) -> String {
         let path = format!("{prefix}{:0VERSION_DIGITS$}-{}.{extension}", self.version, uuid::Uuid::new_v4().simple());
         self.adopt(&path);
         path
@@ -109,7 +109,7 @@ impl Folder {
     }
 
     /// Writes a small file beside other work, since most of the time goes in waiting for the disk.
-    pub fn write_in_background(&self, path: &str, bytes: Vec<u8>) {
+    pub(crate) fn write_in_background(&self, path: &str, bytes: Vec<u8>) {
         let location = self.location.child(path);
         self.writes.lock().running.push(std::thread::spawn(move || location.write(bytes)));
     }
@@ -151,7 +151,7 @@ impl Folder {
     }
 
     /// One of the table's Parquet files. Its footer is read once.
-    pub fn open(&self, file: &FileRecord) -> Result<Arc<ParquetSide>> {
+    pub(super) fn open(&self, file: &FileRecord) -> Result<Arc<ParquetSide>> {
         if let Some(side) = self.opened.lock().get(&file.path) {
             return Ok(side.clone());
         }

@@ -38,7 +38,7 @@ pub struct Table<S> {
 
 impl<S: State> Table<S> {
     /// A table that does not exist until it is committed.
-    pub fn create(location: &Location, schema: SchemaRef, state: S, resources: &Resources) -> Result<Self> {
+    pub(crate) fn create(location: &Location, schema: SchemaRef, state: S, resources: &Resources) -> Result<Self> {
         folder::check_is_free(location, S::KIND)?;
         let folder = Arc::new(Folder::new(location, 0, resources));
         let data = FileSet::new(&folder, "part-", Arc::new(StoredSchema::new(schema)?), Vec::new());
@@ -67,22 +67,22 @@ impl<S: State> Table<S> {
     }
 
     /// Where the table's files are.
-    pub fn folder(&self) -> &Arc<Folder> {
+    pub(crate) fn folder(&self) -> &Arc<Folder> {
         &self.folder
     }
 
     /// What tells this table from one that is made in its place.
-    pub fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.id
     }
 
     /// The Delta log that this version was read from.
-    pub fn log(&self) -> Option<&Log> {
+    pub(crate) fn log(&self) -> Option<&Log> {
         self.log.as_ref()
     }
 
     /// The version that committing it makes.
-    pub fn next_version(&self) -> u64 {
+    pub(crate) fn next_version(&self) -> u64 {
         self.log.as_ref().map_or(0, |log| log.version() + 1)
     }
 

@@ -16,7 +16,7 @@ use crate::jobs::{DiffJob, DiffOptions, OpenSource};
 
 /// One side of a diff in a query.
 #[derive(Clone, Debug)]
-pub enum Operand {
+pub(crate) enum Operand {
     /// A source, which is read in place.
     Source(OpenSource),
     /// A query, whose rows are spooled because they are read more than once.
@@ -27,14 +27,14 @@ const QUERY_NAMES: [&str; 2] = ["the old query", "the new query"];
 
 /// The change set between two operands.
 #[derive(Debug)]
-pub struct DiffTable {
+pub(crate) struct DiffTable {
     planned: Arc<Planned>,
     queries: Vec<LogicalPlan>,
 }
 
 impl DiffTable {
     /// Settles the columns and their types. It blocks, since that may take a scan of a source.
-    pub fn new(old: Operand, new: Operand, mut options: DiffOptions, resources: &Resources) -> Result<Self> {
+    pub(crate) fn new(old: Operand, new: Operand, mut options: DiffOptions, resources: &Resources) -> Result<Self> {
         let is_query = [&old, &new].map(|operand| matches!(operand, Operand::Query(_)));
         let mut queries = Vec::new();
         let sources = [(old, QUERY_NAMES[0]), (new, QUERY_NAMES[1])].map(|(operand, name)| match operand {

@@ -11,9 +11,10 @@ mod source_table;
 mod stored_table;
 
 pub use diff_exec::DiffExec;
-pub use diff_table::{DiffTable, Operand};
+pub(crate) use diff_table::{DiffTable, Operand};
 pub use remote_scan::RemoteScan;
-pub use session::{blocking, resources_of, spool};
-pub use side_table::SideTable;
+pub(crate) use session::spool;
+pub use session::{blocking, resources_of};
+pub(crate) use side_table::SideTable;
 pub(crate) use source_table::open_table;
 pub(crate) use stored_table::StoredTable;

@@ -47,7 +47,7 @@ pub fn resources_of(context: &TaskContext) -> Resources {
 }
 
 /// Cancels a job when whatever waits for it is dropped.
-pub(super) struct CancelOnDrop(pub(super) Option<Resources>);
+struct CancelOnDrop(Option<Resources>);
 
 impl Drop for CancelOnDrop {
     fn drop(&mut self) {
@@ -69,7 +69,7 @@ pub async fn blocking<T: Send + 'static>(
 }
 
 /// Collects a query's partitions, in parallel, as a side that can be read more than once.
-pub async fn spool(
+pub(crate) async fn spool(
     name: &str,
     schema: arrow::datatypes::SchemaRef,
     partitions: Vec<SendableRecordBatchStream>,

@@ -22,7 +22,7 @@ const QUEUED_BATCHES: usize = 2;
 
 /// A side as a table, whose parts are scanned in parallel, for only the columns and rows that a query needs.
 #[derive(Clone, Debug)]
-pub struct SideTable(pub SideRef);
+pub(crate) struct SideTable(pub(crate) SideRef);
 
 #[async_trait]
 impl TableProvider for SideTable {

@@ -49,7 +49,7 @@ pub fn integrate(
 }
 
 /// Like [`integrate`], for a change set that is open already.
-pub fn integrate_opened(
+pub(crate) fn integrate_opened(
     change_set: &OpenSource,
     into: &str,
     options: &IntegrateOptions,

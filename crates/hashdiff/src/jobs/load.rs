@@ -42,7 +42,7 @@ pub fn load(source: &str, into: &str, options: &LoadOptions, resources: &Resourc
 }
 
 /// Like [`load`], for a source that is open already.
-pub fn load_opened(
+pub(crate) fn load_opened(
     source: &OpenSource,
     into: &str,
     options: &store::LoadOptions,

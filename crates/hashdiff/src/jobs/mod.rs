@@ -21,11 +21,13 @@ pub use backfill::{BackfillSummary, backfill};
 pub use compact::compact;
 pub use diff::{DiffJob, DiffOptions};
 pub use erase::erase;
-pub use integrate::{IntegrateOptions, integrate, integrate_opened};
-pub use load::{LoadOptions, load, load_opened, undo};
+pub(crate) use integrate::integrate_opened;
+pub use integrate::{IntegrateOptions, integrate};
+pub(crate) use load::load_opened;
+pub use load::{LoadOptions, load, undo};
 pub use open::{OpenSource, open, open_history};
 pub(crate) use open::{delta_log, open_found};
-pub use predicates::SqlPredicates;
+use predicates::SqlPredicates;
 pub(crate) use predicates::rows_where;
 pub use preview::{Preview, SampleRow};
 pub use reconcile::{ReconcileJob, ReconcileOptions, ReconcileSummary, digest, serve};
@@ -34,4 +36,4 @@ pub use run::{
 };
 pub use verify::{VerifyOptions, VerifySummary, verify};
 
-pub(crate) use hashdiff_store::table::retrying;
+use hashdiff_store::table::retrying;

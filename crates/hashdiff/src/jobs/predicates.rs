@@ -4,14 +4,13 @@ use std::ops::ControlFlow;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{AsArray, RecordBatch};
-use datafusion::physical_plan::PhysicalExpr;
-
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::TreeNode;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{Expr, ExprSchemable, Volatility};
+use datafusion::physical_plan::PhysicalExpr;
 use datafusion::sql::sqlparser::ast;
 use datafusion::sql::sqlparser::dialect::GenericDialect;
 use datafusion::sql::sqlparser::parser::Parser;
@@ -31,7 +30,7 @@ static STATE: LazyLock<SessionState> = LazyLock::new(|| SessionStateBuilder::new
 
 /// SQL conditions on a side's rows. Their column names are matched as hashdiff matches any, without regard to case.
 #[derive(Clone, Copy, Debug)]
-pub struct SqlPredicates<'a>(pub &'a Resources);
+pub(super) struct SqlPredicates<'a>(pub(super) &'a Resources);
 
 /// The condition with every column's name folded, and those names.
 pub(super) fn parse(sql: &str) -> Result<(ast::Expr, Vec<String>)> {

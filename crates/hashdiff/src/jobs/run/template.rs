@@ -3,11 +3,9 @@
 use std::fmt::Write;
 
 use chrono::DateTime;
-use hashdiff_core::{Error, ErrorKind, Result, Time};
+use hashdiff_core::{Result, Time};
 
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidOption, message)
-}
+use crate::settings::invalid;
 
 /// Fills in `${NAME}` and `${NAME:-default}`. `$${` stands for `${`.
 pub(super) fn with_variables(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<String> {
@@ -18,7 +16,7 @@ pub(super) fn with_variables(text: &str, variable: impl Fn(&str) -> Option<Strin
             rest = after;
             continue;
         }
-        let (inside, after) = after.split_once('}').ok_or_else(|| invalid("a ${ has no }".to_owned()))?;
+        let (inside, after) = after.split_once('}').ok_or_else(|| invalid("a ${ has no }"))?;
         let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
         let value = variable(name).filter(|value| !value.is_empty()).or(default.map(str::to_owned));
         filled += before;
@@ -39,7 +37,7 @@ impl DatedPath {
     }
 
     /// Whether it spells a time.
-    pub fn is_dated(&self) -> bool {
+    pub(super) fn is_dated(&self) -> bool {
         self.start().is_some()
     }
 
