@@ -11,12 +11,12 @@ use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use hashdiff_core::storage::Location;
 use hashdiff_core::{ByteSize, Error, ErrorKind, Resources, Result};
 
-use crate::SchedulerUrl;
-use crate::client::PATIENCE;
+use crate::client::greet;
 use crate::codec::{Codec, VERSION};
 use crate::failure::outage;
 use crate::job::{self, MAX_MESSAGE_BYTES};
 use crate::marks::FUNCTIONS;
+use crate::scheduler_url::{PATIENCE, SchedulerUrl};
 use crate::server::{Listening, Stores};
 use crate::stages::ExecutorName;
 
@@ -107,7 +107,7 @@ impl ExecutorOptions {
     async fn await_scheduler(&self) -> Result<()> {
         let deadline = tokio::time::Instant::now() + PATIENCE;
         loop {
-            match self.scheduler.greet().await {
+            match greet(&self.scheduler).await {
                 Err(error) if error.kind() == ErrorKind::Unavailable && tokio::time::Instant::now() < deadline => {
                     tokio::time::sleep(RETRY_INTERVAL).await;
                 }

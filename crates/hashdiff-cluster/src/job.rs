@@ -27,9 +27,9 @@ use hashdiff::from_engine;
 use hashdiff_core::{Error, ErrorKind, Result, storage};
 use tonic::transport::{Channel, Endpoint};
 
-use crate::client::{PATIENCE, SchedulerUrl};
 use crate::codec::Codec;
 use crate::failure::{self, outage};
+use crate::scheduler_url::{PATIENCE, SchedulerUrl};
 
 /// A plan lists every file, and has a compressed bit for each row of a history's files.
 pub(crate) const MAX_MESSAGE_BYTES: u32 = 2047 << 20;

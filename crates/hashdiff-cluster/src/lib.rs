@@ -24,11 +24,14 @@ mod job;
 mod marks;
 mod queries;
 mod scheduler;
+mod scheduler_url;
 mod server;
 mod slots;
 mod stages;
+mod workarounds;
 
-pub use client::{Cluster, SchedulerUrl};
+pub use client::Cluster;
 pub use executor::ExecutorOptions;
 pub use scheduler::SchedulerOptions;
+pub use scheduler_url::SchedulerUrl;
 pub use server::Listening;

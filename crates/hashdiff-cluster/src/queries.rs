@@ -5,11 +5,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions, new_null_array};
-use datafusion::common::JoinType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
-use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::physical_plan::FileScanConfig;
 use datafusion::datasource::sink::DataSinkExec;
 use datafusion::datasource::source::DataSourceExec;
@@ -18,12 +15,7 @@ use datafusion::execution::{SendableRecordBatchStream, SessionStateBuilder, Task
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::analyze::AnalyzeExec;
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
-use datafusion::physical_plan::joins::NestedLoopJoinExec;
-use datafusion::physical_plan::limit::GlobalLimitExec;
-use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::*;
 use datafusion::prelude::SessionContext;
@@ -36,7 +28,7 @@ use hashdiff_core::side::SideRef;
 use crate::job::{self, Job};
 use crate::marks::RememberMarks;
 use crate::stages::{Scan, Stage, StageExec, slices};
-use crate::{Cluster, SchedulerUrl};
+use crate::{Cluster, SchedulerUrl, workarounds};
 
 impl Cluster {
     /// A session like `local`, with its tables and functions, whose diffs, loads and queries run on this cluster.
@@ -92,7 +84,7 @@ impl SendAway {
         if plan.is::<DataSinkExec>() || plan.is::<AnalyzeExec>() {
             return Ok(plan.map_children(|input| self.send_away(input).map(Transformed::yes))?.data);
         }
-        let plan = plan.transform_up(constants_in_memory)?.data.transform_up(whole_probe_side)?.data;
+        let plan = workarounds::apply(plan)?;
         if job::encode(plan.clone()).is_err() {
             let work = format!("a query that reads files and has a {}", culprit(&plan).name());
             return Err(to_engine(not_distributed(work)));
@@ -110,34 +102,6 @@ impl SendAway {
 fn reads_files(node: &Arc<dyn ExecutionPlan>) -> bool {
     let source = node.downcast_ref::<DataSourceExec>().map(DataSourceExec::data_source);
     node.is::<StageExec>() || source.is_some_and(|source| source.is::<FileScanConfig>())
-}
-
-/// Under a union, Ballista swaps these leaves for another kind in some of a stage's tasks. Those tasks then have
-/// more metrics than the others, and the scheduler drops the rows of whichever kind ends second, without an error.
-fn constants_in_memory(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
-    if !node.is::<PlaceholderRowExec>() && !node.is::<EmptyExec>() {
-        return Ok(Transformed::no(node));
-    }
-    let (schema, rows) = (node.schema(), usize::from(node.is::<PlaceholderRowExec>()));
-    let columns = schema.fields().iter().map(|field| new_null_array(field.data_type(), rows)).collect();
-    let options = RecordBatchOptions::new().with_row_count(Some(rows));
-    let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
-    let partitions = vec![vec![batch]; node.output_partitioning().partition_count()];
-    Ok(Transformed::yes(MemorySourceConfig::try_new_exec(&partitions, schema, None)?))
-}
-
-/// A nested-loop join that reports its left rows, matched or not, does so once it has seen all of the right side.
-/// Ballista would give each task a share of that, and each would report them.
-fn whole_probe_side(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
-    use JoinType::*;
-    let Some(join) = node.downcast_ref::<NestedLoopJoinExec>() else { return Ok(Transformed::no(node)) };
-    if matches!(join.join_type(), Inner | Right | RightSemi | RightAnti | RightMark) {
-        return Ok(Transformed::no(node));
-    }
-    // The scheduler removes a merge that nothing requires, and a limit does require one.
-    let whole = GlobalLimitExec::new(Arc::new(CoalescePartitionsExec::new(join.right().clone())), 0, None);
-    let inputs = vec![join.left().clone(), Arc::new(whole)];
-    replace_children_if_necessary(node, inputs).map(Transformed::yes)
 }
 
 /// The node that keeps a plan from being encoded.

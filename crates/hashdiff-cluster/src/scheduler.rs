@@ -12,10 +12,10 @@ use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
 use hashdiff_core::Result;
 use object_store::memory::InMemory;
 
-use crate::client::DEFAULT_PORT;
 use crate::codec::{Codec, VERSION};
 use crate::failure::outage;
 use crate::job::{self, MAX_MESSAGE_BYTES};
+use crate::scheduler_url::DEFAULT_PORT;
 use crate::server::{Listening, Stores};
 use crate::slots::Recounting;
 
