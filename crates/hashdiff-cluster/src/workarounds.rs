@@ -11,12 +11,14 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::joins::NestedLoopJoinExec;
 use datafusion::physical_plan::limit::GlobalLimitExec;
+use datafusion::physical_plan::memory::LazyMemoryExec;
 use datafusion::physical_plan::placeholder_row::PlaceholderRowExec;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
 
 /// A plan with the same results, in a form that a cluster runs rightly.
 pub(crate) fn apply(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    let rewrites = [constants_in_memory, whole_probe_side];
+    let rewrites = [constants_in_memory, series_with_its_column, whole_probe_side];
     rewrites.into_iter().try_fold(plan, |plan, rewrite| Ok(plan.transform_up(rewrite)?.data))
 }
 
@@ -32,6 +34,18 @@ fn constants_in_memory(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<d
     let batch = RecordBatch::try_new_with_options(schema.clone(), columns, &options)?;
     let partitions = vec![vec![batch]; node.output_partitioning().partition_count()];
     Ok(Transformed::yes(MemorySourceConfig::try_new_exec(&partitions, schema, None)?))
+}
+
+/// DataFusion encodes a series such as `range(3)` without its projection, so one that is only counted would make a
+/// column that its schema lacks.
+fn series_with_its_column(node: Arc<dyn ExecutionPlan>) -> Result<Transformed<Arc<dyn ExecutionPlan>>> {
+    let series = node.downcast_ref::<LazyMemoryExec>().filter(|_| node.schema().fields().is_empty());
+    let Some([generator]) = series.map(|series| &series.generators()[..]) else { return Ok(Transformed::no(node)) };
+    // Only a batch tells the column's type. A series that has none cannot fail.
+    let fresh = generator.read().reset_state();
+    let Some(first) = fresh.write().generate_next_batch()? else { return Ok(Transformed::no(node)) };
+    let whole = LazyMemoryExec::try_new(first.schema(), vec![generator.clone()])?;
+    Ok(Transformed::yes(Arc::new(ProjectionExec::try_new(Vec::<ProjectionExpr>::new(), Arc::new(whole))?)))
 }
 
 /// A nested-loop join that reports its left rows, matched or not, does so once it has seen all of the right side.

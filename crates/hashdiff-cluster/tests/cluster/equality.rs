@@ -101,6 +101,16 @@ fn queries() {
     check_queries(&Testbed::with_executors(2), "lake");
 }
 
+#[test]
+fn a_series_that_is_only_counted() {
+    let bed = Testbed::with_executors(2);
+    write_days(&bed, ".", 1);
+    for series in ["range(3)", "range(0)", "generate_series(DATE '2026-01-01', DATE '2026-01-04', INTERVAL '1 day')"] {
+        let query = format!("--format csv -c `SELECT count(*) FROM 'day0.parquet', {series}`");
+        assert_eq!(bed.run(&bed.remote(&query)), bed.run(&query), "{series}");
+    }
+}
+
 #[tokio::test]
 async fn from_rust() {
     let bed = Testbed::with_executors(1);
