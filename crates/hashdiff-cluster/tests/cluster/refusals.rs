@@ -61,6 +61,21 @@ fn a_path_that_executors_do_not_see() {
 }
 
 #[test]
+fn an_error_in_a_query_is_given_in_words() {
+    let bed = Testbed::with_executors(1);
+    bed.write_day("day0.parquet", 0, 100);
+    for (value, words) in [
+        ("CAST('\"' || name AS INT)", "Cannot cast string '\"name "),
+        ("1 / region", "Divide by zero error"),
+        ("hashbytes('MD6', name)", "hashbytes: unknown algorithm 'MD6'\nhint: use one of"),
+    ] {
+        let mut shell = bed.spawn(bed.command(&bed.remote(&format!("-c `SELECT {value} FROM 'day0.parquet'`"))));
+        assert!(!shell.succeeds());
+        assert!(shell.log().contains(&format!("an executor failed: {words}")), "{value}: {}", shell.log());
+    }
+}
+
+#[test]
 fn checks_are_global_and_the_rest_is_refused_by_name() {
     let bed = Testbed::with_executors(2);
     bed.write_day("day0.parquet", 0, 2000);
