@@ -3,7 +3,6 @@
 use hashdiff::{CompactOptions, Result, jobs, plural};
 
 use super::{Failure, RunArgs, Verdict};
-use crate::console;
 
 /// Merge a table's small files and remove unreferenced ones
 #[derive(clap::Args)]
@@ -22,17 +21,14 @@ impl CompactArgs {
         let summary = self
             .run
             .writing_job("The table is as it was.", |resources| jobs::compact(&self.table, &self.options, resources))?;
-        if self.run.json {
-            console::print_json(&summary)?;
-        } else {
-            let (rewrote, removed) = if summary.dry_run { ("would rewrite", "remove") } else { ("rewrote", "removed") };
-            console::print(format_args!(
-                "{rewrote} {} and {removed} {} ({})",
-                plural(summary.rewritten_files, "file"),
-                plural(summary.removed_files, "unreferenced file"),
-                indicatif::HumanBytes(summary.removed_bytes)
-            ))?;
-        }
+        let (rewrote, removed) = if summary.dry_run { ("would rewrite", "remove") } else { ("rewrote", "removed") };
+        let text = format!(
+            "{rewrote} {} and {removed} {} ({})",
+            plural(summary.rewritten_files, "file"),
+            plural(summary.removed_files, "unreferenced file"),
+            indicatif::HumanBytes(summary.removed_bytes)
+        );
+        self.run.print(&summary, text)?;
         Ok(Verdict::Success)
     }
 }

@@ -3,7 +3,6 @@
 use hashdiff::{Result, SiteOptions, jobs, plural};
 
 use super::{Failure, RunArgs, Verdict};
-use crate::console;
 
 /// Write a small file that stands in for a source in reconcile
 #[derive(clap::Args)]
@@ -23,14 +22,8 @@ pub(crate) struct DigestArgs {
 impl DigestArgs {
     pub(super) fn run(self) -> Result<Verdict, Failure> {
         let summary = self.run.job(|resources| jobs::digest(&self.source, &self.output, &self.options, resources))?;
-        match self.run.json {
-            true => console::print_json(&summary),
-            false => console::print(format_args!(
-                "{} in {}",
-                plural(summary.rows, "row"),
-                indicatif::DecimalBytes(summary.bytes)
-            )),
-        }?;
+        let text = format!("{} in {}", plural(summary.rows, "row"), indicatif::DecimalBytes(summary.bytes));
+        self.run.print(&summary, text)?;
         Ok(Verdict::Success)
     }
 }

@@ -37,7 +37,7 @@ impl EraseArgs {
             confirm().map_err(|error| Failure { error, assurance: Some(ASSURANCE) })?;
         }
         let summary = erase(&self.options)?;
-        if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        self.run.print(&summary, describe(&summary))?;
         console::notes(&summary.notes);
         Ok(Verdict::Success)
     }

@@ -28,7 +28,7 @@ impl IntegrateArgs {
         let summary = self.run.writing_job("Nothing was integrated.", |resources| {
             jobs::integrate(&self.history, &self.into, &self.options, resources)
         })?;
-        if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        self.run.print(&summary, describe(&summary))?;
         Ok(Verdict::Success)
     }
 }

@@ -37,7 +37,7 @@ impl LoadArgs {
         let summary = self
             .run
             .writing_job(ASSURANCE, |resources| jobs::load(&self.source, &self.into, &self.options, resources))?;
-        if self.run.json { console::print_json(&summary) } else { console::print(describe(&summary)) }?;
+        self.run.print(&summary, describe(&summary))?;
         let is_snapshot = self.options.load.mode == Mode::Snapshot;
         if is_snapshot && !self.run.json && summary.counts.unchanged == 0 && summary.counts.updated >= TELLING_ROWS {
             console::notes([ALL_CHANGED]);
@@ -55,7 +55,7 @@ impl LoadArgs {
             jobs::backfill(&self.source, &self.into, &self.options, resources, report)
         })?;
         let text = format!("{}: {}", plural(summary.loads.len() as u64, "load"), console::counts(&summary.counts));
-        if self.run.json { console::print_json(&summary) } else { console::print(text) }?;
+        self.run.print(&summary, text)?;
         Ok(Verdict::Success)
     }
 }

@@ -13,14 +13,16 @@ mod run;
 mod undo;
 mod verify;
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use clap::{Args, Subcommand};
 use hashdiff::{Resources, Result};
+use serde::Serialize;
 
+use crate::console;
 use crate::failure::Failure;
 use crate::limits::Limits;
-
 use crate::progress::Meter;
 
 /// How a command that ran to its end went, which decides the exit status.
@@ -90,6 +92,11 @@ struct RunArgs {
 }
 
 impl RunArgs {
+    /// Prints a result, as JSON or else as `text`.
+    fn print(&self, summary: &impl Serialize, text: impl Display) -> Result<()> {
+        if self.json { console::print_json(summary) } else { console::print(text) }
+    }
+
     /// Runs a job with these resources, showing its progress. Ctrl-C stops it cleanly, and a second one at once.
     fn job<T>(&self, job: impl FnOnce(&Resources) -> Result<T>) -> Result<T> {
         let (mut resources, meter) = (crate::engine::resources(), Arc::new(Meter::new()));

@@ -3,7 +3,6 @@
 use hashdiff::{LoadId, Result, jobs, plural};
 
 use super::{Failure, RunArgs, Verdict};
-use crate::console;
 
 /// Remove a load as though it had never run
 #[derive(clap::Args)]
@@ -23,17 +22,12 @@ impl UndoArgs {
         let summary = self
             .run
             .writing_job("Nothing was undone.", |resources| jobs::undo(&self.history, LoadId(self.load), resources))?;
-        if self.run.json {
-            console::print_json(&summary)?;
-        } else if summary.repeated {
-            console::print(format_args!("load {} was already taken back", self.load))?;
-        } else {
-            let (removed, added) = (plural(summary.removed, "row"), summary.added);
-            console::print(format_args!(
-                "undid load {}: {removed} taken out, {added} derived again for later loads",
-                self.load
-            ))?;
-        }
+        let (load, removed, added) = (self.load, plural(summary.removed, "row"), summary.added);
+        let text = match summary.repeated {
+            true => format!("load {load} was already taken back"),
+            false => format!("undid load {load}: {removed} taken out, {added} derived again for later loads"),
+        };
+        self.run.print(&summary, text)?;
         Ok(Verdict::Success)
     }
 }

@@ -27,7 +27,7 @@ const TERMINAL_ROWS: usize = 40;
 
 /// The shell's options, which are datafusion-cli's.
 #[derive(Clone, Debug, clap::Args)]
-pub struct ShellArgs {
+pub(crate) struct ShellArgs {
     /// Run these statements, and exit
     #[arg(short, long, value_name = "SQL", num_args = 1..)]
     command: Vec<String>,
@@ -51,7 +51,7 @@ pub struct ShellArgs {
 }
 
 /// Runs the shell until its input ends, a script fails, or nothing reads its output any more.
-pub async fn run(args: ShellArgs) -> Result<()> {
+pub(crate) async fn run(args: ShellArgs) -> Result<()> {
     let on_terminal = MaxRows(if std::io::stdout().is_terminal() { TERMINAL_ROWS } else { usize::MAX });
     let mut shell = Shell {
         ctx: session(&args)?,

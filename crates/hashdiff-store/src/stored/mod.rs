@@ -80,7 +80,7 @@ impl StoredSchema {
         &self.delta
     }
 
-    /// Where a logical column is in [`Self::file_schema`]: usually in one column, in two if it is finer than
+    /// Where a logical column is in a data file: usually in one column, in two if it is finer than
     /// Delta's type for it, and in none if it has no type yet.
     pub fn file_columns(&self, logical_column: usize) -> Range<usize> {
         self.spans[logical_column].clone()
