@@ -9,8 +9,7 @@ use hashdiff_core::Resources;
 use hashdiff_core::parquet::{Layout, ParquetWriter};
 use hashdiff_core::side::SideRef;
 use hashdiff_core::storage::{Location, Upload};
-use hashdiff_store::foreign;
-use hashdiff_store::log::{Commit, Committed, Log, NewFile};
+use hashdiff_store::log::{Commit, Committed, Log, NewFile, foreign};
 use hashdiff_store::stored::StoredSchema;
 use tempfile::TempDir;
 
@@ -26,7 +25,7 @@ pub fn write_file(table: &Location, path: &str, batch: &RecordBatch) -> NewFile 
     let writer = ParquetWriter::new(Upload::new(table.child(path)), batch.schema(), Layout::Table).unwrap();
     writer.write(batch).unwrap();
     let file = writer.finish().unwrap().remove(0);
-    NewFile { path: path.to_owned(), size: file.size, rows: file.rows, data_change: true, bounds: Vec::new() }
+    NewFile { path: path.to_owned(), size: file.size, rows: file.rows, data_change: true }
 }
 
 pub fn empty_commit(schema: &StoredSchema) -> Commit<'_> {
