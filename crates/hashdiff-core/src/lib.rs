@@ -28,5 +28,5 @@ pub mod wire;
 pub use byte_size::ByteSize;
 pub use error::{Error, ErrorKind, Result, catch_panic, plural};
 pub use memory::{MemoryBudget, Reservation};
-pub use resources::{Progress, Resources, Unit};
+pub use resources::{Progress, Resources, StoreResolver, Unit};
 pub use time::Time;

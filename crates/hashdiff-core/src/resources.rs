@@ -9,7 +9,6 @@ use rayon::ThreadPool;
 
 use crate::cluster::{Cluster, not_distributed};
 use crate::memory::{DEFAULT_MEMORY_LIMIT, Memory, MemoryBudget, Reservation};
-use crate::storage::StoreResolver;
 use crate::{Error, ErrorKind, Result, catch_panic};
 
 /// How often a wait for another process looks whether its job was cancelled.
@@ -37,6 +36,9 @@ pub enum Unit {
     /// Bytes of text, whose rows have not been counted yet.
     Bytes,
 }
+
+/// Gives the object store for a URL, or `None` to have one made from the environment.
+pub type StoreResolver = Arc<dyn Fn(&url::Url) -> Option<Arc<dyn object_store::ObjectStore>> + Send + Sync>;
 
 type ProgressCallback = Arc<dyn Fn(Progress<'_>) + Send + Sync>;
 

@@ -13,10 +13,14 @@ use crate::{Resources, Result};
 type Keys = Option<Range<u128>>;
 
 /// Sends every change, or none if the keys of either side do not ascend.
-pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<Option<Outcome>> {
+pub(super) fn run(
+    diff: &Diff,
+    twins: &[Option<usize>],
+    resources: &Resources,
+    sink: Sink<'_>,
+) -> Result<Option<Outcome>> {
     let (old, new, comparison) = (&diff.old.side, &diff.new.side, &diff.comparison);
     let Some(new_keys) = survey(new, comparison, resources, |_| None, |_, _| {})? else { return Ok(None) };
-    let twins = settled::twins(diff, resources)?;
 
     // For each end of a part of `new`, the rows of `old` that come before it.
     let ends: Vec<u128> = new_keys.iter().flatten().flat_map(|keys| [keys.start, keys.end]).collect();
@@ -42,7 +46,7 @@ pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<
     let spans: Vec<_> =
         new_keys.iter().map(|keys| keys.as_ref().and_then(|_| Some(ranks.next()?..ranks.next()?))).collect();
 
-    let (settled, outcome) = settled::twinned(new, &twins);
+    let (settled, outcome) = settled::twinned(new, twins);
     let stretches = in_step::stretches(diff, &spans, &settled, resources);
     Walk { diff, order: Order::Ascending, resources, sink }.run(&stretches).map(|()| Some(outcome))
 }

@@ -28,7 +28,7 @@ pub struct Comparison {
 
 impl Comparison {
     /// The key's columns and then the compared ones.
-    pub fn key_and_values(&self) -> Vec<usize> {
+    pub(crate) fn key_and_values(&self) -> Vec<usize> {
         [&self.key[..], &self.values].concat()
     }
 
@@ -50,7 +50,7 @@ impl Comparison {
     }
 
     /// Which cells of a column differ between two equally long sets of rows.
-    pub fn differing(&self, column: usize, left: &Rows, right: &Rows) -> Result<BooleanBuffer> {
+    pub(crate) fn differing(&self, column: usize, left: &Rows, right: &Rows) -> Result<BooleanBuffer> {
         let field = self.schema.field(column);
         // In one layout, most types compare without being encoded.
         let normal = |rows: &Rows| -> Result<ArrayRef> {
@@ -92,7 +92,7 @@ pub struct Fingerprinter<'a> {
 
 impl Fingerprinter<'_> {
     /// The columns that identify a row: the key, or every compared column if there is none.
-    pub fn identifying_columns(&self) -> &[usize] {
+    pub(crate) fn identifying_columns(&self) -> &[usize] {
         self.comparison.identifying_columns()
     }
 
@@ -106,7 +106,7 @@ impl Fingerprinter<'_> {
         self.keys_of(&rows.project(self.identifying_columns()))
     }
 
-    /// Like [`Self::keys`], given only the [`Self::identifying_columns`].
+    /// Like [`Self::keys`], given only the columns that identify a row.
     pub fn keys_of(&mut self, cells: &Rows) -> Result<Vec<u128>> {
         let (comparison, columns) = (self.comparison, self.identifying_columns().to_vec());
         let mut hashed = || {

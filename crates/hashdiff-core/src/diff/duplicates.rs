@@ -2,7 +2,7 @@
 
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 
-use super::{Comparison, words};
+use super::{Comparison, ascending, words};
 use crate::side::SideRef;
 use crate::spill::Buckets;
 use crate::{Error, ErrorKind, Resources, Result, plural};
@@ -12,6 +12,9 @@ const EXAMPLE_ROWS: usize = 3;
 
 /// Fails, with the earliest examples, if any key occurs more than once.
 pub fn check_unique(side: &SideRef, comparison: &Comparison, resources: &Resources) -> Result<()> {
+    if ascending::ascends(side, comparison, resources)? {
+        return Ok(());
+    }
     let keys = Buckets::<3>::by_key(side.rows(), resources);
     side.each_part("checking the keys of", resources, |part| {
         let mut fingerprinter = comparison.fingerprinter(None);

@@ -17,17 +17,16 @@ use super::shared::{SharedU128, zeroed};
 use super::{Changes, Diff, KeyTable, MISSING, Outcome, Sink, Version, condense, settled};
 use crate::{Resources, Result};
 
-pub(super) fn run(diff: &Diff, resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
+pub(super) fn run(diff: &Diff, twins: &[Option<usize>], resources: &Resources, sink: Sink<'_>) -> Result<Outcome> {
     let Diff { old, new, comparison, .. } = diff;
     let mut matcher = Matcher::<AtomicU32>::new(diff, (&new.side, &old.side), false, resources)?;
-    let twins = settled::twins(diff, resources)?;
-    let (settled, outcome) = settled::twinned(&new.side, &twins);
+    let (settled, outcome) = settled::twinned(&new.side, twins);
     let pair_twin = |matcher: &Matcher<'_, AtomicU32>, part: usize, twin: usize| {
         let held: Vec<u32> = new.side.parts().range(twin).map(|id| id as u32).collect();
         matcher.record_partners(old.side.parts().range(part).start, &held);
         Ok(())
     };
-    if begins_in_step(diff, &matcher.table, &twins)? {
+    if begins_in_step(diff, &matcher.table, twins)? {
         let pair =
             |part: usize| twins[part].map_or_else(|| matcher.pair_keys(part), |twin| pair_twin(&matcher, part, twin));
         resources.run(twins.len(), pair)?;

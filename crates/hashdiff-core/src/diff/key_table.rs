@@ -16,7 +16,7 @@ use super::slots::{SLOTS_PER_ROW, Slots};
 use crate::{Resources, Result};
 
 /// In place of the row of a key that the table does not have.
-pub const MISSING: u32 = u32::MAX;
+pub(super) const MISSING: u32 = u32::MAX;
 
 /// Rows whose order is judged together.
 const RUN_ROWS: usize = 1024;
@@ -33,7 +33,7 @@ struct Run {
 }
 
 /// Collects the keys of a side's rows, from any number of threads.
-pub struct KeyTableBuilder {
+pub(super) struct KeyTableBuilder {
     keys: Keys,
     /// The ascending runs, and the other rows.
     pieces: Mutex<(Vec<Run>, Vec<Range<usize>>)>,
@@ -41,7 +41,7 @@ pub struct KeyTableBuilder {
 
 impl KeyTableBuilder {
     /// Sets the keys of successive rows from `first`.
-    pub fn add(&self, first: usize, keys: &[u128]) {
+    pub(super) fn add(&self, first: usize, keys: &[u128]) {
         self.keys.set(first, keys);
         for (keys, start) in keys.chunks(RUN_ROWS).zip((first..).step_by(RUN_ROWS)) {
             let rows = start..start + keys.len();
@@ -54,7 +54,7 @@ impl KeyTableBuilder {
     }
 
     /// The table of the keys that were added.
-    pub fn build(self, resources: &Resources) -> Result<KeyTable> {
+    pub(super) fn build(self, resources: &Resources) -> Result<KeyTable> {
         let (keys, (mut candidates, mut others)) = (self.keys, self.pieces.into_inner());
         // Taking the run that ends first, again and again, keeps as many as possible.
         candidates.sort_unstable_by_key(|run| run.last_key);
@@ -82,7 +82,7 @@ impl KeyTableBuilder {
 }
 
 /// The keys of a side's rows.
-pub struct KeyTable {
+pub(super) struct KeyTable {
     keys: Keys,
     /// In the order of their keys.
     runs: Vec<Run>,
@@ -96,23 +96,23 @@ pub struct KeyTable {
 
 impl KeyTable {
     /// The most rows that a table can have.
-    pub const MAX_ROWS: u64 = 1 << 31;
+    pub(super) const MAX_ROWS: u64 = 1 << 31;
     /// The most memory that each row takes.
-    pub const BYTES_PER_ROW: usize = size_of::<u128>() + SLOTS_PER_ROW * size_of::<u32>();
+    pub(super) const BYTES_PER_ROW: usize = size_of::<u128>() + SLOTS_PER_ROW * size_of::<u32>();
 
     /// Starts a table for the ids below `rows`, and the keys of `comparison`.
-    pub fn builder(rows: usize, comparison: &Comparison) -> KeyTableBuilder {
+    pub(super) fn builder(rows: usize, comparison: &Comparison) -> KeyTableBuilder {
         let are_narrow = comparison.packed_widths().is_some_and(|widths| widths.iter().sum::<u32>() <= u64::BITS);
         KeyTableBuilder { keys: Keys::new(rows, are_narrow), pieces: Mutex::default() }
     }
 
     /// Whether no key was added twice.
-    pub fn is_unique(&self) -> bool {
+    pub(super) fn is_unique(&self) -> bool {
         self.is_unique
     }
 
     /// A row for each key, or [`MISSING`]. `next` is where the next key is expected.
-    pub fn find(&self, keys: &[u128], next: &mut usize) -> Vec<u32> {
+    pub(super) fn find(&self, keys: &[u128], next: &mut usize) -> Vec<u32> {
         let mut rows = vec![MISSING; keys.len()];
         let mut in_order = true;
         for (keys, rows) in keys.chunks(BLOCK).zip(rows.chunks_mut(BLOCK)) {

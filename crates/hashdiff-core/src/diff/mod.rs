@@ -36,10 +36,10 @@ pub use changes::{Changes, Counts, NO_ROW, Version};
 pub use comparison::{Comparison, Fingerprinter, condense, secret_seed, words};
 pub use duplicates::{Repeats, check_unique, describe_key};
 pub use key_set::KeySet;
-pub use key_table::{KeyTable, KeyTableBuilder, MISSING};
 pub use settled::KnownPart;
 pub use shape::{Emit, Shape};
 
+use self::key_table::{KeyTable, KeyTableBuilder, MISSING};
 use crate::side::SideRef;
 pub use crate::system::Change;
 use crate::{Resources, Result};
@@ -146,13 +146,15 @@ impl Diff {
             return hold_old::run(self, true, resources, sink);
         }
         let holds_old = self.old.checksums.is_some() || old.rows() == 0;
-        if !holds_old && let Some(outcome) = ascending::run(self, resources, sink)? {
+        let is_plain_and_keyed = !holds_old && !self.comparison.key.is_empty();
+        let twins = if is_plain_and_keyed { settled::twins(self, resources)? } else { Vec::new() };
+        if is_plain_and_keyed && let Some(outcome) = ascending::run(self, &twins, resources, sink)? {
             return Ok(outcome);
         }
         let (memory, (held, probing)) = (resources.reservation(), if holds_old { (old, new) } else { (new, old) });
         match matcher::memory_needed(self, held, probing).is_some_and(|bytes| memory.try_grow(bytes)) {
             true if holds_old => hold_old::run(self, false, resources, sink),
-            true => hold_new::run(self, resources, sink),
+            true => hold_new::run(self, &twins, resources, sink),
             false => bucketed::run(self, resources, sink),
         }
     }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use super::shared::prefetch;
 use super::{Diff, MISSING, condense};
 use crate::{Resources, Result};
 
@@ -96,15 +97,23 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// The checksum of each of these rows, or 0 for one that is [`MISSING`].
     pub(super) fn of(&mut self, ids: &[u32]) -> Result<Vec<u128>> {
-        let mut checksums = vec![0; ids.len()];
-        for (checksum, &id) in checksums.iter_mut().zip(ids).filter(|(_, id)| **id != MISSING) {
+        let mut places = Vec::with_capacity(ids.len());
+        // In two passes, so that the cache misses overlap.
+        for &id in ids {
+            if id == MISSING {
+                places.push(None);
+                continue;
+            }
             let part = self.stored.part_of(id);
             let taken = match &mut self.taken[part] {
                 Some(taken) => taken,
                 empty => empty.insert(self.stored.take(part, self.number)?),
             };
-            *checksum = taken[(id - self.stored.starts[part]) as usize];
+            let row = id - self.stored.starts[part];
+            prefetch(&taken[row as usize]);
+            places.push(Some((part as u32, row)));
         }
-        Ok(checksums)
+        let checksum = |(part, row): (u32, u32)| Some(self.taken[part as usize].as_ref()?[row as usize]);
+        Ok(places.into_iter().map(|place| place.and_then(checksum).unwrap_or(0)).collect())
     }
 }

@@ -119,15 +119,10 @@ impl ParquetWriter {
 
     /// Adds a batch, encoding it on the calling thread.
     pub fn write(&self, batch: &RecordBatch) -> Result<()> {
-        self.write_rows(&batch.clone().into())
+        self.write_tagged(&batch.clone().into(), &[])
     }
 
-    /// Like [`Self::write`], for rows in any layout.
-    pub fn write_rows(&self, rows: &Rows) -> Result<()> {
-        self.write_tagged(rows, &[])
-    }
-
-    /// Like [`Self::write_rows`], with the tag of each row's key. A file whose rows all have one gets an index.
+    /// Like [`Self::write`], for rows in any layout, with the tag of each row's key. A file whose rows all have one gets an index.
     pub fn write_tagged(&self, rows: &Rows, tags: &[u32]) -> Result<()> {
         let thread = std::thread::current().id();
         let mut lane = {

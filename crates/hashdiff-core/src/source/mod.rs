@@ -168,7 +168,7 @@ fn read_text(input: Stream, file: Option<&File>, format: Format, origin: &Origin
     let (text, start) = stream::text(input, encoding).map_err(|error| error.context(&origin.name))?;
     // A file that is small beside the memory limit is as well kept whole.
     let least = REREAD_BYTES.min(collector.resources.memory_limit() / 16) as u64;
-    let file = file.filter(|file| file.location().url().scheme() == "file" && file.size() > least);
+    let file = file.filter(|file| file.location().is_local() && file.size() > least);
     let chunks = Chunks::new(origin, text, file.cloned().zip(start));
     match format {
         Format::Jsonl => json::read(chunks, origin, collector),

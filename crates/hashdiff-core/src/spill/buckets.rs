@@ -16,8 +16,11 @@ const MAX_BUCKETS: usize = 4096;
 const BUFFER_SHARE: usize = 8;
 const STAGED_RECORDS: usize = 128;
 
+#[derive(Default)]
 struct Bucket<const WORDS: usize> {
-    records: Vec<[u64; WORDS]>,
+    /// As they were staged. One growing vector would touch twice the memory.
+    pieces: Vec<Vec<[u64; WORDS]>>,
+    held: usize,
     spilled: Vec<Range<u64>>,
 }
 
@@ -34,7 +37,7 @@ impl<const WORDS: usize> Buckets<WORDS> {
     /// `count` buckets for at most `records` records, which stay in memory if that many fit.
     pub fn new(count: usize, records: u64, resources: &Resources) -> Self {
         let (memory, record_bytes) = (resources.reservation(), size_of::<[u64; WORDS]>());
-        // A growing vector can have twice the room that it uses.
+        // A piece can have twice the room that it uses.
         let buffer_records = if memory.try_grow_within_share(records as usize * record_bytes * 2, 2) {
             usize::MAX
         } else {
@@ -42,7 +45,7 @@ impl<const WORDS: usize> Buckets<WORDS> {
             let granted = if memory.try_grow(bytes) { bytes } else { 0 };
             granted / 2 / count.max(1) / record_bytes
         };
-        let buckets = (0..count).map(|_| Mutex::new(Bucket { records: Vec::new(), spilled: Vec::new() })).collect();
+        let buckets = (0..count).map(|_| Mutex::default()).collect();
         Self { buckets, buffer_records, disk: SpillFile::default(), _memory: memory }
     }
 
@@ -67,22 +70,22 @@ impl<const WORDS: usize> Buckets<WORDS> {
     pub fn fill<T>(&self, fill: impl FnOnce(&mut Filler<'_, WORDS>) -> Result<T>) -> Result<T> {
         let mut filler = Filler { buckets: self, staged: vec![Vec::new(); self.count()] };
         let result = fill(&mut filler)?;
-        filler.staged.iter_mut().enumerate().try_for_each(|(bucket, staged)| self.extend(bucket, staged))?;
+        for (bucket, staged) in filler.staged.iter_mut().enumerate() {
+            staged.shrink_to_fit();
+            self.extend(bucket, staged)?;
+        }
         Ok(result)
     }
 
     /// Removes a bucket's records and returns them in ascending order.
     pub fn take_sorted(&self, bucket: usize) -> Result<Vec<[u64; WORDS]>> {
-        let (mut records, spilled) = {
-            let mut bucket = self.buckets[bucket].lock();
-            (std::mem::take(&mut bucket.records), std::mem::take(&mut bucket.spilled))
-        };
+        let Bucket { mut pieces, spilled, .. } = std::mem::take(&mut *self.buckets[bucket].lock());
         for range in spilled {
             let bytes = self.disk.read(range)?;
             let words = bytes.as_chunks().0.chunks_exact(WORDS);
-            records.extend(words.map(|words| std::array::from_fn(|word| u64::from_ne_bytes(words[word]))));
+            pieces.push(words.map(|words| std::array::from_fn(|word| u64::from_ne_bytes(words[word]))).collect());
         }
-        Ok(sorted(&records))
+        Ok(sorted(&pieces))
     }
 
     fn extend(&self, bucket: usize, staged: &mut Vec<[u64; WORDS]>) -> Result<()> {
@@ -90,11 +93,15 @@ impl<const WORDS: usize> Buckets<WORDS> {
             return Ok(());
         }
         let mut bucket = self.buckets[bucket].lock();
-        bucket.records.append(staged);
-        if bucket.records.len() >= self.buffer_records {
-            let range = self.disk.append(bucket.records.as_flattened().to_byte_slice())?;
-            bucket.spilled.push(range);
-            bucket.records.clear();
+        bucket.held += staged.len();
+        match bucket.pieces.last_mut() {
+            Some(last) if last.len() + staged.len() <= STAGED_RECORDS => last.append(staged),
+            _ => bucket.pieces.push(std::mem::take(staged)),
+        }
+        if bucket.held >= self.buffer_records {
+            let records = std::mem::take(&mut bucket.pieces).concat();
+            bucket.spilled.push(self.disk.append(records.as_flattened().to_byte_slice())?);
+            bucket.held = 0;
         }
         Ok(())
     }
@@ -102,17 +109,18 @@ impl<const WORDS: usize> Buckets<WORDS> {
 
 /// First words are hashes or row ids, and so evenly spread. Dealing the records into as many ranges of that word
 /// as there are records leaves little to compare.
-fn sorted<const WORDS: usize>(records: &[[u64; WORDS]]) -> Vec<[u64; WORDS]> {
+fn sorted<const WORDS: usize>(pieces: &[Vec<[u64; WORDS]>]) -> Vec<[u64; WORDS]> {
+    let (records, count) = (|| pieces.iter().flatten(), pieces.iter().map(Vec::len).sum::<usize>());
     let (least, most) =
-        records.iter().fold((u64::MAX, 0), |(least, most), record| (record[0].min(least), record[0].max(most)));
+        records().fold((u64::MAX, 0), |(least, most), record| (record[0].min(least), record[0].max(most)));
     let Some(span) = most.checked_sub(least) else { return Vec::new() };
-    let shift = (span | 1).ilog2().saturating_sub(records.len().ilog2());
+    let shift = (span | 1).ilog2().saturating_sub(count.ilog2());
     let range_of = |record: &[u64; WORDS]| ((record[0] - least) >> shift) as usize;
     let mut next = vec![0_usize; (span >> shift) as usize + 1];
-    records.iter().for_each(|record| next[range_of(record)] += 1);
+    records().for_each(|record| next[range_of(record)] += 1);
     next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-    let mut dealt = vec![[0; WORDS]; records.len()];
-    for record in records {
+    let mut dealt = vec![[0; WORDS]; count];
+    for record in records() {
         let place = &mut next[range_of(record)];
         dealt[*place] = *record;
         *place += 1;
@@ -139,7 +147,11 @@ impl<const WORDS: usize> Filler<'_, WORDS> {
     pub fn add(&mut self, bucket: usize, record: [u64; WORDS]) -> Result<()> {
         let staged = &mut self.staged[bucket];
         staged.push(record);
-        if staged.len() < STAGED_RECORDS { Ok(()) } else { self.buckets.extend(bucket, staged) }
+        if staged.len() == STAGED_RECORDS {
+            self.buckets.extend(bucket, staged)?;
+            staged.reserve_exact(STAGED_RECORDS);
+        }
+        Ok(())
     }
 
     /// Adds a record whose first two words are a key's identity to that key's bucket.
@@ -161,7 +173,7 @@ mod tests {
         {
             let mixed = |n: u64| n.wrapping_mul(0x9e37_79b9_7f4a_7c15);
             let mut records: Vec<[u64; 2]> = (1..=count).map(|n| [mixed(n) & mask, mixed(n * n)]).collect();
-            let dealt = sorted(&records);
+            let dealt = sorted(&records.chunks(100).map(<[_]>::to_vec).collect::<Vec<_>>());
             records.sort_unstable();
             assert_eq!(dealt, records);
         }

@@ -7,7 +7,7 @@ mod local;
 mod location;
 mod upload;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 pub(crate) use buffers::filled;
 pub use cloud::cloud_store;
@@ -18,9 +18,6 @@ pub use location::Location;
 pub use upload::{Upload, Uploaded};
 
 use crate::{Error, Result};
-
-/// Gives the object store for a URL, or `None` to have one made from the environment.
-pub type StoreResolver = Arc<dyn Fn(&url::Url) -> Option<Arc<dyn object_store::ObjectStore>> + Send + Sync>;
 
 /// The runtime that carries out input and output, apart from the threads that compute.
 pub fn runtime() -> Result<&'static tokio::runtime::Runtime> {

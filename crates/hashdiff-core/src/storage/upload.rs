@@ -65,7 +65,7 @@ impl Upload {
     }
 
     /// What the file is if nothing more is written.
-    pub fn so_far(&self) -> Uploaded {
+    pub(crate) fn so_far(&self) -> Uploaded {
         Uploaded { size: self.size, hash: self.hash.digest() }
     }
 

@@ -91,7 +91,7 @@ pub(super) struct Gift<'a> {
 impl Gift<'_> {
     /// Puts it in the `cells` of the rows with these ascending `ids`. Columns that were not read are passed over.
     pub(super) fn give(&self, ids: &[u64], cells: &mut [Option<ArrayRef>]) -> Result<()> {
-        let mut taken = super::render::among(&self.places, ids, |&(row, _)| row).peekable();
+        let mut taken = among(&self.places, ids, |&(row, _)| row).peekable();
         if taken.peek().is_none() {
             return Ok(());
         }
@@ -103,4 +103,19 @@ impl Gift<'_> {
         }
         Ok(())
     }
+}
+
+/// The records that belong to rows with these `ids`, each with its row's place among them. Both ascend.
+pub(super) fn among<'a, T>(
+    records: &'a [T],
+    ids: &'a [u64],
+    row: impl Fn(&T) -> u64 + 'a,
+) -> impl Iterator<Item = (usize, &'a T)> {
+    let (start, mut at) = (records.partition_point(|record| ids.first().is_some_and(|&first| row(record) < first)), 0);
+    records[start..].iter().map_while(move |record| {
+        while *ids.get(at)? < row(record) {
+            at += 1;
+        }
+        Some((at, record))
+    })
 }

@@ -9,9 +9,9 @@ use hashdiff_core::diff::{Comparison, Fingerprinter, condense};
 use hashdiff_core::side::Rows;
 
 use super::Scd;
-use super::definition::Tracking;
+use super::definition::{Columns, DimensionDefinition, Tracking};
+use super::feed::Feed;
 use super::fold::{HashPlaces, Type3Hashes};
-use super::plan::Inputs;
 
 /// One hash of each row.
 pub(super) struct Probe {
@@ -43,9 +43,13 @@ impl Probe {
     }
 }
 
-/// The hashes to make, and which is which.
-pub(super) fn choose(inputs: &Inputs<'_>) -> Result<(Vec<Probe>, HashPlaces)> {
-    let Inputs { definition, columns, feed, .. } = inputs;
+/// The hashes to make, and which is which. `rewrites` says that the stored checksums no longer hold.
+pub(super) fn choose(
+    definition: &DimensionDefinition,
+    columns: &Columns,
+    feed: &Feed,
+    rewrites: bool,
+) -> Result<(Vec<Probe>, HashPlaces)> {
     let compared = definition.comparison(columns);
     let spelled = Comparison {
         normalisation: Normalisation::default(),
@@ -66,7 +70,7 @@ pub(super) fn choose(inputs: &Inputs<'_>) -> Result<(Vec<Probe>, HashPlaces)> {
             columns.with(&[Tracking::Scd(Scd::Type2)]).into_iter().partition(|&column| source(column).gaps.is_empty());
         lasting.push(columns.added.is_deleted);
         let mut tracked = Probe::new(&compared, lasting);
-        if tracked.comparison.values == compared.values && !inputs.rewrites {
+        if tracked.comparison.values == compared.values && !rewrites {
             (tracked.stored, tracked.of_versions) = (Some(columns.added.checksum), Some(vec![columns.added.checksum]));
         }
         places.tracked = Some(add(deciding(tracked)));

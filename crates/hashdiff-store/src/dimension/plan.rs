@@ -111,7 +111,8 @@ impl Edit {
 
 impl<'a> Inputs<'a> {
     pub(super) fn plan(self) -> Result<Plan<'a>> {
-        let (values, (probes, hashes)) = (self.values()?, hashes::choose(&self)?);
+        let (values, (probes, hashes)) =
+            (self.values()?, hashes::choose(self.definition, self.columns, self.feed, self.rewrites)?);
         let gathered = self.gather(&values, &probes)?;
         let rules = Rules {
             restates: self.feed.restates,

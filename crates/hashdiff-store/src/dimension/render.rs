@@ -9,7 +9,7 @@ use hashdiff_core::side::Rows;
 use hashdiff_core::{Result, Time, system};
 
 use super::definition::Columns;
-use super::donors::{Donors, Gift};
+use super::donors::{Donors, Gift, among};
 use super::fold::{Edit, VERSIONED, is_settled};
 use super::plan::Plan;
 use super::validity::{OPEN, end_column, ends_in, flags_in};
@@ -18,21 +18,6 @@ use super::validity::{OPEN, end_column, ends_in, flags_in};
 pub(super) fn change_set_schema(columns: &Columns) -> SchemaRef {
     let added = [system::ACTION, system::CHANGE].map(|name| Arc::new(Field::new(name, DataType::Utf8, false)));
     Arc::new(Schema::new(columns.schema.fields().iter().cloned().chain(added).collect::<Vec<_>>()))
-}
-
-/// The records that belong to rows with these `ids`, each with its row's place among them. Both ascend.
-pub(super) fn among<'a, T>(
-    records: &'a [T],
-    ids: &'a [u64],
-    row: impl Fn(&T) -> u64 + 'a,
-) -> impl Iterator<Item = (usize, &'a T)> {
-    let (start, mut at) = (records.partition_point(|record| ids.first().is_some_and(|&first| row(record) < first)), 0);
-    records[start..].iter().map_while(move |record| {
-        while *ids.get(at)? < row(record) {
-            at += 1;
-        }
-        Some((at, record))
-    })
 }
 
 /// One part of a plan's values, with all that happens to it.

@@ -90,7 +90,7 @@ impl Log {
             match read_entry(location, version).map_err(unknown)? {
                 Some(found) if String::from_utf8_lossy(&found).contains(&id) => {}
                 Some(_) => return Ok(Committed::Lost),
-                None if refused || is_local(location) => return Ok(Committed::No(error)),
+                None if refused || location.is_local() => return Ok(Committed::No(error)),
                 // A request that timed out may still be on its way.
                 None => return Err(unknown(error)),
             }
@@ -101,10 +101,6 @@ impl Log {
         }
         Ok(Committed::Yes(version))
     }
-}
-
-fn is_local(location: &Location) -> bool {
-    location.url().scheme() == "file"
 }
 
 fn create(file: &Location, text: String) -> Result<()> {
@@ -138,7 +134,7 @@ fn check_writable(location: &Location, base: Option<&Log>, commit: &Commit<'_>) 
 
 /// Some look-alikes of S3 accept a conditional put and ignore the condition, which would let two writers win.
 fn check_atomic(location: &Location) -> Result<()> {
-    if is_local(location) {
+    if location.is_local() {
         return Ok(());
     }
     let probe = location.child(&format!("_hashdiff/probe-{}", Uuid::new_v4()));

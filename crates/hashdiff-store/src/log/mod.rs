@@ -180,7 +180,7 @@ impl std::fmt::Debug for Log {
 fn has_log(location: &Location) -> Result<bool> {
     match location.child(LOG_FOLDER).has_files() {
         // A disk refuses to list below a file.
-        Err(_) if location.url().scheme() == "file" && matches!(location.file(), Ok(Some(_))) => Ok(false),
+        Err(_) if location.is_local() && matches!(location.file(), Ok(Some(_))) => Ok(false),
         other => other,
     }
 }

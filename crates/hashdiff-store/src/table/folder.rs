@@ -76,7 +76,7 @@ pub struct Folder {
 impl Folder {
     pub(crate) fn new(location: &Location, version: u64, resources: &Resources) -> Self {
         Self {
-            made: location.url().to_file_path().ok().filter(|path| location.url().scheme() == "file" && !path.exists()),
+            made: location.url().to_file_path().ok().filter(|path| location.is_local() && !path.exists()),
             location: location.clone(),
             version,
             resources: resources.clone(),
