@@ -197,7 +197,7 @@ def measure_year(options: argparse.Namespace) -> None:
             if number == 0:
                 shutil.copytree(root / "old", root / "first")
             if is_measured:
-                shutil.copytree(root / "first", root / "young", copy_function=os.link)
+                shutil.copytree(root / "first", root / "young")
                 young.append(run_day(root / "day1.parquet", root / "young", 1, True))
                 old.append(costs)
                 # Not just before a step, which would find the freed memory faster to touch than fresh.
