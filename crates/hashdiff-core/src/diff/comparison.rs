@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray};
 use arrow::buffer::BooleanBuffer;
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Int64Type, SchemaRef};
 use hashdiff_checksum::{Algorithm, ColumnId, Normalisation, RowHasher, differing_cells};
 
 use crate::side::{Rows, conform};
@@ -151,16 +151,21 @@ fn integer_bits(data_type: &DataType) -> Option<u32> {
 
 /// Integer keys side by side, which is cheaper than a hash and keeps their order.
 fn packed(cells: &Rows, widths: &[u32]) -> Result<Vec<u128>> {
-    let (mut identities, mut shift) = (vec![0; cells.len()], u128::BITS);
+    let (mut identities, mut shift) = (Vec::<u128>::new(), u128::BITS);
     for (column, &bits) in cells.columns.iter().zip(widths) {
         shift -= bits;
         let (values, bias) = (conform(column, &DataType::Int64)?, 1_u64 << (bits - 1));
-        for (identity, &value) in
-            identities.iter_mut().zip(values.as_primitive::<arrow::datatypes::Int64Type>().values())
-        {
-            *identity |= u128::from((value as u64).wrapping_add(bias)) << shift;
+        let words = values.as_primitive::<Int64Type>().values().iter().map(|&value| (value as u64).wrapping_add(bias));
+        // The first column always lies in the high word, and a shift within one word is far cheaper.
+        if shift + bits == u128::BITS {
+            identities = words.map(|word| u128::from(word << (u64::BITS - bits)) << u64::BITS).collect();
+        } else if shift + bits <= u64::BITS {
+            identities.iter_mut().zip(words).for_each(|(identity, word)| *identity |= u128::from(word << shift));
+        } else {
+            identities.iter_mut().zip(words).for_each(|(identity, word)| *identity |= u128::from(word) << shift);
         }
     }
+    identities.resize(cells.len(), 0);
     Ok(identities)
 }
 

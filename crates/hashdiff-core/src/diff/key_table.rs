@@ -71,6 +71,7 @@ impl KeyTableBuilder {
             others.extend(runs.drain(..).map(|run| run.rows));
         }
         let hashed = Slots::new(&keys, count(&others));
+        hashed.clear(resources)?;
         let mut table =
             KeyTable { keys, runs, hashed, runs_hashed: OnceLock::new(), searches: 0.into(), is_unique: true };
         let tasks: Vec<_> = others.chunks(BLOCK).collect();

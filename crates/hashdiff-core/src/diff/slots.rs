@@ -8,11 +8,15 @@ use super::MISSING;
 use super::keys::Keys;
 use super::shared::{prefetch, zeroed};
 use crate::identity::spread;
+use crate::{Resources, Result};
 
 /// A table that is mostly empty keeps runs of probes short, and their branches predictable.
 pub(super) const SLOTS_PER_ROW: usize = 3;
 /// How many keys ahead a slot is fetched.
 const LOOKAHEAD: usize = 24;
+/// The slots in the smallest page of memory, and in one thread's turn at clearing them.
+const PAGE_SLOTS: usize = 1 << 10;
+const STRETCH_SLOTS: usize = 1 << 18;
 
 pub(super) struct Slots {
     /// 0, or a row's id plus one under as many bits of its key's hash as there is room for.
@@ -29,16 +33,27 @@ impl Slots {
         }
     }
 
+    /// Writes to each page before anything reads it. Otherwise the system maps a shared page of zeros first, and must
+    /// interrupt every other thread to replace that.
+    pub(super) fn clear(&self, resources: &Resources) -> Result<()> {
+        let stretches: Vec<_> = self.slots.chunks(STRETCH_SLOTS).collect();
+        let clear = |stretch: usize| {
+            stretches[stretch].iter().step_by(PAGE_SLOTS).for_each(|slot| slot.store(0, Relaxed));
+            Ok(())
+        };
+        resources.run(stretches.len(), clear).map(drop)
+    }
+
     /// Adds rows, and says whether none of their keys was there already.
     pub(super) fn insert(&self, keys: &Keys, rows: Range<usize>) -> bool {
-        let fetch = |row: usize| prefetch(&self.slots[self.home(keys.get(row)).0]);
-        rows.clone().take(LOOKAHEAD).for_each(fetch);
         let mut unique = true;
-        for row in rows.clone() {
-            if row + LOOKAHEAD < rows.end {
-                fetch(row + LOOKAHEAD);
+        for ahead in rows.start..rows.end + LOOKAHEAD {
+            if ahead < rows.end {
+                prefetch(&self.slots[self.home(keys.get(ahead)).0]);
             }
-            unique &= self.claim(keys, keys.get(row), row as u32);
+            if let Some(row) = ahead.checked_sub(LOOKAHEAD).filter(|&row| row >= rows.start) {
+                unique &= self.claim(keys, keys.get(row), row as u32);
+            }
         }
         unique
     }
