@@ -13,14 +13,15 @@ use crate::{Resources, Result};
 type Keys = Option<Range<u128>>;
 
 /// Sends every change, or none if the keys of either side do not ascend.
-pub(super) fn run(
+pub(super) fn run<'a>(
     diff: &Diff,
-    twins: &[Option<usize>],
+    twins: impl FnOnce() -> Result<&'a [Option<usize>]>,
     resources: &Resources,
     sink: Sink<'_>,
 ) -> Result<Option<Outcome>> {
     let (old, new, comparison) = (&diff.old.side, &diff.new.side, &diff.comparison);
     let Some(new_keys) = survey(new, comparison, resources, |_| None, |_, _| {})? else { return Ok(None) };
+    let twins = twins()?;
 
     // For each end of a part of `new`, the rows of `old` that come before it.
     let ends: Vec<u128> = new_keys.iter().flatten().flat_map(|keys| [keys.start, keys.end]).collect();

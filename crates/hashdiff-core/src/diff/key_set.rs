@@ -24,13 +24,7 @@ impl<'a> KeySet<'a> {
         }
         let table = KeyTable::builder(starts.total_rows() as usize, comparison);
         for (index, side) in sides.iter().enumerate() {
-            side.each_part("indexing", resources, |part| {
-                let mut fingerprinter = comparison.fingerprinter(None);
-                side.read(part, &side.all_columns(), resources, |first, keys| {
-                    table.add((starts.range(index).start + first) as usize, &fingerprinter.keys_of(&keys)?);
-                    Ok(())
-                })
-            })?;
+            table.read(side, &side.all_columns(), starts.range(index).start, comparison, resources)?;
         }
         Ok(Self { table: table.build(resources)?, comparison })
     }

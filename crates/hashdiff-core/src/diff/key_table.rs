@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 use super::Comparison;
 use super::keys::Keys;
 use super::slots::{SLOTS_PER_ROW, Slots};
+use crate::side::SideRef;
 use crate::{Resources, Result};
 
 /// In place of the row of a key that the table does not have.
@@ -53,6 +54,24 @@ impl KeyTableBuilder {
         }
     }
 
+    /// Adds the keys in `columns` of all of a side's rows, as the rows from `start`.
+    pub(super) fn read(
+        &self,
+        side: &SideRef,
+        columns: &[usize],
+        start: u64,
+        comparison: &Comparison,
+        resources: &Resources,
+    ) -> Result<()> {
+        let read_part = |part| {
+            let mut fingerprinter = comparison.fingerprinter(None);
+            side.read(part, columns, resources, |first, cells| {
+                fingerprinter.keys_of(&cells).map(|keys| self.add((start + first) as usize, &keys))
+            })
+        };
+        side.each_part("indexing", resources, read_part).map(drop)
+    }
+
     /// The table of the keys that were added.
     pub(super) fn build(self, resources: &Resources) -> Result<KeyTable> {
         let (keys, (mut candidates, mut others)) = (self.keys, self.pieces.into_inner());
@@ -71,7 +90,7 @@ impl KeyTableBuilder {
             others.extend(runs.drain(..).map(|run| run.rows));
         }
         let hashed = Slots::new(&keys, count(&others));
-        hashed.clear(resources)?;
+        hashed.touch(resources)?;
         let mut table =
             KeyTable { keys, runs, hashed, runs_hashed: OnceLock::new(), searches: 0.into(), is_unique: true };
         let tasks: Vec<_> = others.chunks(BLOCK).collect();

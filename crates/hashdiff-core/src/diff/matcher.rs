@@ -66,12 +66,7 @@ impl<'a, P: Partner> Matcher<'a, P> {
         resources: &'a Resources,
     ) -> Result<Self> {
         let table = KeyTable::builder(held.rows() as usize, &diff.comparison);
-        held.each_part("indexing", resources, |part| {
-            let mut fingerprinter = diff.comparison.fingerprinter(None);
-            held.read(part, &diff.comparison.key, resources, |first, keys| {
-                fingerprinter.keys_of(&keys).map(|keys| table.add(first as usize, &keys))
-            })
-        })?;
+        table.read(held, &diff.comparison.key, 0, &diff.comparison, resources)?;
         let matcher = Self {
             diff,
             resources,

@@ -28,6 +28,7 @@ mod shared;
 mod slots;
 mod stored_checksums;
 
+use std::cell::LazyCell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use arrow::buffer::BooleanBuffer;
@@ -146,15 +147,16 @@ impl Diff {
             return hold_old::run(self, true, resources, sink);
         }
         let holds_old = self.old.checksums.is_some() || old.rows() == 0;
-        let is_plain_and_keyed = !holds_old && !self.comparison.key.is_empty();
-        let twins = if is_plain_and_keyed { settled::twins(self, resources)? } else { Vec::new() };
-        if is_plain_and_keyed && let Some(outcome) = ascending::run(self, &twins, resources, sink)? {
+        // Finding twins reads their bytes, so only a path that skips them does it, and only once.
+        let found = LazyCell::new(|| settled::twins(self, resources));
+        let twins = || found.as_deref().map_err(Clone::clone);
+        if !holds_old && let Some(outcome) = ascending::run(self, twins, resources, sink)? {
             return Ok(outcome);
         }
         let (memory, (held, probing)) = (resources.reservation(), if holds_old { (old, new) } else { (new, old) });
         match matcher::memory_needed(self, held, probing).is_some_and(|bytes| memory.try_grow(bytes)) {
             true if holds_old => hold_old::run(self, false, resources, sink),
-            true => hold_new::run(self, &twins, resources, sink),
+            true => hold_new::run(self, twins()?, resources, sink),
             false => bucketed::run(self, resources, sink),
         }
     }

@@ -14,7 +14,7 @@ use crate::{Resources, Result};
 pub(super) const SLOTS_PER_ROW: usize = 3;
 /// How many keys ahead a slot is fetched.
 const LOOKAHEAD: usize = 24;
-/// The slots in the smallest page of memory, and in one thread's turn at clearing them.
+/// The slots in the smallest page of memory, and in one thread's turn at touching them.
 const PAGE_SLOTS: usize = 1 << 10;
 const STRETCH_SLOTS: usize = 1 << 18;
 
@@ -35,13 +35,13 @@ impl Slots {
 
     /// Writes to each page before anything reads it. Otherwise the system maps a shared page of zeros first, and must
     /// interrupt every other thread to replace that.
-    pub(super) fn clear(&self, resources: &Resources) -> Result<()> {
+    pub(super) fn touch(&self, resources: &Resources) -> Result<()> {
         let stretches: Vec<_> = self.slots.chunks(STRETCH_SLOTS).collect();
-        let clear = |stretch: usize| {
+        let touch = |stretch: usize| {
             stretches[stretch].iter().step_by(PAGE_SLOTS).for_each(|slot| slot.store(0, Relaxed));
             Ok(())
         };
-        resources.run(stretches.len(), clear).map(drop)
+        resources.run(stretches.len(), touch).map(drop)
     }
 
     /// Adds rows, and says whether none of their keys was there already.

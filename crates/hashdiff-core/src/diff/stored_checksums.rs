@@ -12,7 +12,7 @@ use super::shared::prefetch;
 use super::{Diff, MISSING, condense};
 use crate::{Resources, Result};
 
-/// Ids are looked up in blocks of this many.
+/// A row's part is found from its block of this many ids, since searching all parts for each row is slow.
 const BLOCK_ROWS: u64 = 1024;
 
 #[derive(Default)]

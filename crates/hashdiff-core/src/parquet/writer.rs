@@ -122,7 +122,8 @@ impl ParquetWriter {
         self.write_tagged(&batch.clone().into(), &[])
     }
 
-    /// Like [`Self::write`], for rows in any layout, with the tag of each row's key. A file whose rows all have one gets an index.
+    /// Like [`Self::write`], for rows in any layout, with the tag of each row's key. A file whose rows all have one
+    /// gets an index.
     pub fn write_tagged(&self, rows: &Rows, tags: &[u32]) -> Result<()> {
         let thread = std::thread::current().id();
         let mut lane = {
